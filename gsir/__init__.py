@@ -1,0 +1,1 @@
+"""Geometric sampling invariant representations of point clouds, learnt without labels."""

@@ -1,0 +1,63 @@
+"""Turns a source into one zip file, which later stages read without extracting it."""
+
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
+
+from gsir.errors import GsirError
+from gsir.progress import track
+
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+
+
+def _check_member(name: str) -> None:
+    path = PureWindowsPath(name)  # understands both separators, and drives
+    if path.anchor or ".." in path.parts:
+        raise tarfile.TarError(f"its member {name!r} points outside its folder")
+
+
+def write_zip(target: Path, members: Iterable[tuple[str, bytes]]) -> None:
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, content in track(members, "packing"):
+            # A bare ZipInfo has a fixed date, so that the same files give the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def _folder_members(folder: Path) -> Iterator[tuple[str, bytes]]:
+    for path in sorted(folder.rglob("*")):
+        if path.is_symlink() and path.is_dir():
+            raise GsirError(f"{path} is a link to a folder, whose changes DVC cannot track")
+        if path.is_file():
+            yield path.relative_to(folder).as_posix(), path.read_bytes()
+
+
+def _tar_members(source: Path) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(source) as archive:
+        for member in archive:
+            _check_member(member.name)
+            if member.issym() or member.islnk():
+                raise tarfile.TarError(f"its member {member.name!r} is a link")
+            if content := archive.extractfile(member):
+                yield member.name.removeprefix("./"), content.read()
+
+
+def as_zip(source: Path, target: Path, origin: str) -> None:
+    """Write a folder, zip or tar archive to `target`, checking every member. Errors name `origin`."""
+    try:
+        if source.is_dir():
+            write_zip(target, _folder_members(source))
+        elif tarfile.is_tarfile(source):
+            write_zip(target, _tar_members(source))
+        else:
+            with zipfile.ZipFile(source) as archive:
+                for name in track(archive.namelist(), "checking"):
+                    _check_member(name)
+                    with archive.open(name) as member:
+                        while member.read(1 << 24):  # the checksum is tested at a member's end
+                            pass
+            shutil.copyfile(source, target)
+    except (*DAMAGE, RuntimeError) as error:  # the last for passwords and unknown compression
+        raise GsirError(f"{origin} is not a usable zip or tar archive: {error}") from error

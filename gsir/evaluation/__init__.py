@@ -1,0 +1,1 @@
+"""Scores for features, part labels and upsampled clouds."""

@@ -1,0 +1,54 @@
+"""Scores part segmentation by PointNet's protocol."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from gsir.data.store import Shapes
+from gsir.evaluation.subsets import evaluating, subset_batches
+from gsir.nn.models import Segmenter
+
+
+def shape_iou(predicted: np.ndarray, actual: np.ndarray, parts: Sequence[int]) -> float:
+    """Average IoU over a category's parts; a part that is neither present nor predicted scores 1."""
+    column = np.array(parts)[:, None]
+    said, true = predicted == column, actual == column
+    union = (said | true).sum(1)
+    return float(np.where(union, (said & true).sum(1) / union.clip(1), 1).mean()) if parts else 0.0
+
+
+def predict_parts(
+    network: Segmenter, shapes: Shapes, rows: np.ndarray, size: int
+) -> dict[int, np.ndarray]:
+    """Label each real point of each shape."""
+    predicted = {}
+    with evaluating(network) as device:
+        for batch in subset_batches(shapes, rows, size, passes=1):
+            categories = torch.from_numpy(shapes.index.labels[batch.rows]).to(device)
+            labels = network(batch.points.to(device), categories).argmax(2).cpu().numpy()
+            for row in np.unique(batch.rows):
+                # Subsets run through the points in order; the last wraps round to fill up.
+                predicted[int(row)] = labels[batch.rows == row].ravel()[: shapes.counts[row]]
+    return predicted
+
+
+def score_parts(
+    shapes: Shapes, predicted: dict[int, np.ndarray]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Return instance and category mIoU, and each category's IoU, in percent."""
+    index, rows = shapes.index, sorted(predicted)
+    ious = 100 * np.array(
+        [
+            shape_iou(
+                predicted[row], shapes.parts([row])[0, : shapes.counts[row]], index.parts[label]
+            )
+            for row, label in zip(rows, index.labels[rows], strict=True)
+        ]
+    )
+    labels = index.labels[rows]
+    by_class = {
+        index.classes[label]: float(ious[labels == label].mean()) for label in np.unique(labels)
+    }
+    means = {"instance_miou": ious.mean(), "category_miou": np.mean(list(by_class.values()))}
+    return {name: round(float(value), 2) for name, value in means.items()}, by_class

@@ -1,0 +1,62 @@
+"""The linear SVM that scores frozen features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import SGDClassifier
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from gsir.data.store import Index
+from gsir.errors import GsirError
+from gsir.params.svm import Svm
+
+GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
+
+
+def predict(
+    known: np.ndarray, labels: np.ndarray, asked: np.ndarray, costs: list[float]
+) -> list[np.ndarray]:
+    """Fit one SVM for each cost on standardised `known`, and return each one's labels for `asked`."""
+    scaler = StandardScaler().fit(known)
+    known, asked = scaler.transform(known), scaler.transform(asked)
+    if len(known) > GRAM_SHAPES:  # the same loss, one class against the rest, in linear memory
+        solvers = [
+            SGDClassifier(alpha=1 / (c * len(known)), average=True, random_state=0, n_jobs=-1)
+            for c in costs
+        ]
+        return [solver.fit(known, labels).predict(asked) for solver in solvers]
+    known = known.astype(np.float64)
+    gram, cross = known @ known.T, asked @ known.T
+    return [SVC(C=c, kernel="precomputed").fit(gram, labels).predict(cross) for c in costs]
+
+
+def accuracy(predicted: np.ndarray, actual: np.ndarray) -> float:
+    return round(100 * float((predicted == actual).mean()), 2)
+
+
+def class_accuracies(predicted: np.ndarray, actual: np.ndarray) -> dict[int, float]:
+    return {int(c): 100 * float((predicted[actual == c] == c).mean()) for c in np.unique(actual)}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    c: float
+    predicted: dict[str, np.ndarray]  # for each scored split
+
+
+def classify(features: np.ndarray, index: Index, params: Svm, score_test: bool) -> Outcome:
+    """Choose C on validation; for the test split, fit again on training and validation together."""
+    train, val, test = index.rows("train"), index.rows("val"), index.rows("test")
+    costs = sorted(params.candidates) if params.c == "auto" else [params.c]
+    c, predicted = costs[0], {}
+    if len(val):
+        guesses = predict(features[train], index.labels[train], features[val], costs)
+        best = int(np.argmax([(guess == index.labels[val]).sum() for guess in guesses]))
+        c, predicted["val"] = costs[best], guesses[best]
+    elif len(costs) > 1:
+        raise GsirError("there are no validation shapes to choose C on: set svm.c to a number")
+    if score_test and len(test):
+        known = index.rows("train", "val")
+        [predicted["test"]] = predict(features[known], index.labels[known], features[test], [c])
+    return Outcome(c, predicted)

@@ -1,0 +1,88 @@
+"""The EdgeConv encoder E of the paper."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gsir.nn.norm import SummedNorm
+from gsir.ops import edge_max, knn, max_over_points, pointwise_linear, scale_relu
+
+
+class EdgeConv(nn.Module):
+    """Eq. 6 with batch norm: max_j ReLU(norm(θ(x_j − x_i) + φx_i)), with no tensor of edges.
+
+    An edge is A_j + B_i, where A = θx and B = (φ − θ)x. The norm and ReLU are monotone in each
+    channel, so the maximum is taken before them, on channels flipped to make them rise.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(2 * in_channels, out_channels, bias=False)
+        self.norm = SummedNorm(out_channels)
+
+    def forward(self, x: Tensor, neighbours: Tensor) -> Tensor:
+        """(B, N, in) and (B, N, k) → (B, N, out)."""
+        signs = self.norm.signs()
+        theta, phi = (self.linear.weight * signs[:, None]).chunk(2, dim=1)
+        ab = pointwise_linear(x, torch.cat([theta, phi - theta]))
+        if self.norm.training:
+            pivot = ab[0, 0].detach().view(2, -1).sum(0)
+        else:
+            pivot = self.norm.running_mean * signs
+        peak, sums = edge_max(ab, neighbours, pivot)
+        sums = torch.stack([sums[0] * signs, sums[1]])
+        scale, shift = self.norm.scale_and_shift(pivot * signs, sums, neighbours.numel())
+        return scale_relu(peak, scale * signs, shift)
+
+
+class Encoder(nn.Module):
+    """Stacked EdgeConvs with their outputs joined: (B, N, 3) → (B, N, sum(widths)).
+
+    With `dynamic`, each layer finds neighbours among its own inputs; otherwise all layers share
+    the graph on the coordinates.
+    """
+
+    def __init__(
+        self, widths: Sequence[int] = (32, 32, 64, 128, 256), k: int = 20, dynamic: bool = True
+    ) -> None:
+        super().__init__()
+        self.widths, self.k, self.dynamic = tuple(widths), k, dynamic
+        self.channels = sum(widths)
+        self.layers = nn.ModuleList(EdgeConv(*pair) for pair in pairwise((3, *widths)))
+
+    def forward(self, points: Tensor) -> Tensor:
+        if points.ndim != 3 or points.shape[2] != 3:
+            raise ValueError(f"points must be (B, N, 3), not {tuple(points.shape)}")
+        x, neighbours = points, knn(points, self.k)
+        outputs: list[Tensor] = []
+        for layer in self.layers:
+            if self.dynamic and outputs:
+                neighbours = knn(x, self.k)
+            x = layer(x, neighbours)
+            outputs.append(x)
+        return torch.cat(outputs, dim=2)
+
+
+class _Pool(torch.autograd.Function):
+    """Writes the gradient in one pass, where autograd would build and add two dense tensors."""
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor) -> Tensor:
+        peak, winners = max_over_points(features)
+        ctx.save_for_backward(winners)
+        ctx.points = features.shape[1]
+        return torch.cat([peak, features.mean(1)], dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, d_pooled: Tensor) -> Tensor:
+        d_peak, d_mean = d_pooled[:, None].chunk(2, dim=2)
+        d_features = (d_mean / ctx.points).repeat(1, ctx.points, 1)
+        return d_features.scatter_add_(1, ctx.saved_tensors[0][:, None], d_peak)
+
+
+def pool(features: Tensor) -> Tensor:
+    """Describe each shape by the maximum and the mean of its points: (B, N, C) → (B, 2C)."""
+    return _Pool.apply(features)

@@ -1,0 +1,19 @@
+"""Point-cloud operations: one interface over portable, CPU and CUDA kernels."""
+
+from gsir.ops.dense import gather_points, gram, max_over_points, pointwise_linear
+from gsir.ops.edges import edge_max, scale_relu
+from gsir.ops.search import chamfer_distance, farthest_point_sample, knn, nearest, nearest_squared
+
+__all__ = [
+    "chamfer_distance",
+    "edge_max",
+    "farthest_point_sample",
+    "gather_points",
+    "gram",
+    "knn",
+    "max_over_points",
+    "nearest",
+    "nearest_squared",
+    "pointwise_linear",
+    "scale_relu",
+]

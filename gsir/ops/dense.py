@@ -1,0 +1,60 @@
+"""Dense operations on (B, N, C) tensors, each routed to the fastest code that torch has for it.
+
+On the CPU, torch sends matrix products to MKL and convolutions to oneDNN. MKL runs at half speed
+on AMD processors and oneDNN at full speed everywhere, so products are posed as 1×1 convolutions.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def _as_image(x: Tensor) -> Tensor:
+    """View (B, N, C) as B channels-last images of N × 1 pixels."""
+    return x.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
+
+
+def pointwise_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Apply an (out, C) matrix to each point of (B, N, C)."""
+    if not x.is_cpu:
+        return functional.linear(x, weight, bias)
+    image = functional.conv2d(_as_image(x), weight[:, :, None, None], bias)
+    return image.permute(0, 2, 3, 1).squeeze(2)
+
+
+class _Gram(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        channels = x.shape[2]
+        if not x.is_cpu:
+            return x.flatten(0, 1).T @ x.flatten(0, 1)
+        image = _as_image(x)
+        return torch.nn.grad.conv2d_weight(image, (channels, channels, 1, 1), image).flatten(1)
+
+    @staticmethod
+    def backward(ctx: Any, d_gram: Tensor) -> Tensor:
+        return pointwise_linear(ctx.saved_tensors[0], d_gram + d_gram.T)
+
+
+def gram(x: Tensor) -> Tensor:
+    """Sum x xᵀ over all points of (B, N, C), giving (C, C)."""
+    return _Gram.apply(x)
+
+
+def max_over_points(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each channel's maximum over the points of (B, N, C) and its index, both (B, C)."""
+    if not x.is_cpu:
+        values, indices = x.max(1)
+    else:  # vectorised over channels, which `Tensor.max` is not
+        values, indices = functional.max_pool2d(_as_image(x), (x.shape[1], 1), return_indices=True)
+    return values.flatten(1), indices.flatten(1)
+
+
+def gather_points(x: Tensor, indices: Tensor) -> Tensor:
+    """Take the rows (B, M) of each cloud of (B, N, ...), giving (B, M, ...)."""
+    first_rows = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
+    rows = x.flatten(0, 1).index_select(0, (indices + first_rows).flatten())
+    return rows.unflatten(0, tuple(indices.shape))

@@ -1,0 +1,52 @@
+"""Neighbour search, sampling and the Chamfer distance."""
+
+import torch
+from torch import Tensor
+
+from gsir.ops.backend import kernels_for
+from gsir.ops.dense import gather_points
+
+
+def _check_clouds(name: str, x: Tensor, channels: int | None = None) -> None:
+    if x.ndim != 3 or 0 in x.shape or channels not in (None, x.shape[2]):
+        expected = f"(B, N, {channels or 'C'})"
+        raise ValueError(f"{name} must be a non-empty {expected} tensor, not {tuple(x.shape)}")
+
+
+def knn(x: Tensor, k: int) -> Tensor:
+    """Index each point's nearest neighbours in its own cloud, itself first and then by distance.
+
+    (B, N, C) → (B, N, min(k, N)), int64.
+    """
+    _check_clouds("x", x)
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}")
+    return kernels_for(x).knn(x.detach(), min(k, x.shape[1]))
+
+
+def nearest(queries: Tensor, points: Tensor) -> Tensor:
+    """Index the point nearest to each query: (B, M, 3), (B, N, 3) → (B, M)."""
+    _check_clouds("the first cloud", queries, 3)
+    _check_clouds("the second cloud", points, 3)
+    if (len(queries), queries.dtype, queries.device) != (len(points), points.dtype, points.device):
+        raise ValueError("both clouds must have the same batch size, dtype and device")
+    return kernels_for(points).nearest(queries.detach(), points.detach())
+
+
+def nearest_squared(queries: Tensor, points: Tensor) -> Tensor:
+    """Return the differentiable squared distance from each query to its nearest point: (B, M)."""
+    return (queries - gather_points(points, nearest(queries, points))).square().sum(2)
+
+
+def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
+    """Eq. 4, one value a pair of clouds: (B, M, 3), (B, N, 3) → (B,)."""
+    return nearest_squared(a, b).mean(1) + nearest_squared(b, a).mean(1)
+
+
+def farthest_point_sample(x: Tensor, n: int) -> Tensor:
+    """Index n points, from point 0 on, each the farthest from those before: (B, N, 3) → (B, n)."""
+    _check_clouds("x", x, 3)
+    if not 1 <= n <= x.shape[1]:
+        raise ValueError(f"n must be between 1 and the {x.shape[1]} points of a cloud, not {n}")
+    with torch.no_grad():
+        return kernels_for(x).farthest(x.detach(), n)

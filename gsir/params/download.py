@@ -1,0 +1,23 @@
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from gsir.params.base import Count, Section
+
+NO_PATH = "archives/README.md"  # DVC needs a dep that exists even when no file is named
+NAMED_SOURCES = ("demo", "modelnet40", "shapenetpart")
+
+
+class Download(Section):
+    source: str
+    path: Annotated[str, Field(min_length=1)]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None
+    demo_shapes: Count
+
+    @field_validator("source")
+    @classmethod
+    def _named_or_url(cls, source: str) -> str:
+        if source not in NAMED_SOURCES and not source.startswith(("http://", "https://")):
+            names = ", ".join(NAMED_SOURCES)
+            raise ValueError(f"must be {names} or an http(s) URL; a local file goes in `path`")
+        return source

@@ -1,0 +1,30 @@
+"""Progress bars and log lines, on standard error."""
+
+import os
+from collections.abc import Iterable
+from typing import TypeVar
+
+from rich import progress
+from rich.console import Console
+from rich.markup import escape
+
+T = TypeVar("T")
+
+_console = Console(stderr=True, quiet=os.environ.get("RANK", "0") != "0")
+
+
+def track(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+    return progress.track(
+        items,
+        escape(what),
+        total,
+        console=_console,
+        transient=True,
+        refresh_per_second=2,
+        update_period=0.5,
+        disable=not _console.is_terminal,
+    )
+
+
+def log(line: str) -> None:
+    _console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,0 +1,100 @@
+"""Algorithm 1: learning the encoder without labels."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gsir.data.store import Shapes
+from gsir.data.views import Draws, augmented, subsample
+from gsir.errors import GsirError
+from gsir.nn import Encoder, pool
+from gsir.nn.heads import PatchDecoder, fixed_patch, projection_head
+from gsir.nn.losses import cross_view, next_alpha
+from gsir.ops import chamfer_distance
+from gsir.params.pretrain import EncoderRun, Pretrain
+from gsir.progress import log
+from gsir.seeds import derive_seed
+from gsir.training.loop import Schedule, Task, fit_batch
+from gsir.training.probe import can_probe, probe_accuracy
+
+RATE = 2  # r of Eq. 9
+CONTRASTED_POINTS = 32  # a view; neighbouring points say much the same, and each costs a projection
+
+
+class Pretraining(Task):
+    terms = ("loss", "contrast", "point_contrast", "chamfer_x1e4", "alpha")
+    alpha: Tensor
+    probes: Tensor
+
+    def __init__(self, shapes: Shapes, params: Pretrain, run: EncoderRun, seed: int) -> None:
+        super().__init__(shapes, shapes.index.rows("train", *["val"] * params.use_val))
+        if len(self.rows) < 2:
+            raise GsirError(f"{shapes.path} has one training shape; pretraining needs at least two")
+        self.params, self.view_points = params, run.view_points
+        self.epochs = run.epochs or params.epochs
+        self.schedule = Schedule(
+            "pretrain",
+            derive_seed(seed, "pretrain"),
+            self.epochs * (len(self.rows) // fit_batch(params.batch_size, len(self.rows))),
+            params,
+        )
+        torch.manual_seed(self.schedule.seed)
+        self.encoder = Encoder(run.widths, run.k, run.dynamic)
+        channels, loss = self.encoder.channels, params.loss
+        if loss.contrast or loss.point_contrast:
+            self.shape_head = projection_head(2 * channels, loss.projection)
+        if loss.point_contrast:
+            self.point_head = projection_head(channels, loss.projection)
+        if loss.chamfer:
+            self.decoder = PatchDecoder(channels)
+        self.register_buffer("alpha", torch.tensor(1.0))
+        self.register_buffer("probes", torch.full((self.epochs,), torch.nan))
+
+    def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
+        params, loss = self.params, self.params.loss
+        batch = self.clouds(rows)
+        clouds = torch.cat(
+            [augmented(*batch, params.augment, self.view_points, draws)[0] for _ in range(2)]
+        )
+        views = subsample(clouds, self.view_points, params.sampler)
+        features = self.encoder(views)
+
+        contrast = point_contrast = chamfer = features.new_zeros(())
+        if loss.contrast or loss.point_contrast:
+            shapes = self.shape_head(pool(features)[:, None])
+            contrast = cross_view(shapes, shapes[:, 0], loss.temperature)
+        if loss.point_contrast:
+            points = self.point_head(features[:, :CONTRASTED_POINTS])
+            point_contrast = cross_view(points, shapes[:, 0], loss.temperature)
+        if loss.chamfer:
+            chamfer = chamfer_distance(
+                self.decoder(views, features, self._uv(draws)), clouds
+            ).mean()
+
+        total = self._low_resolution(contrast, point_contrast) + self.alpha * loss.chamfer * chamfer
+        return torch.stack([total, contrast, point_contrast, 1e4 * chamfer, self.alpha])  # Eq. 5
+
+    def _low_resolution(
+        self, contrast: Tensor | float, point_contrast: Tensor | float
+    ) -> Tensor | float:
+        return (
+            self.params.loss.contrast * contrast + self.params.loss.point_contrast * point_contrast
+        )
+
+    def _uv(self, draws: Draws) -> Tensor:
+        if self.params.loss.patch == "fixed":
+            return fixed_patch(RATE).to(self.alpha.device)
+        return torch.cat([draws.uniform(self.view_points, RATE, 2) for _ in range(2)])
+
+    def end_epoch(self, epoch: int, means: dict[str, float]) -> None:
+        if contrast := float(self._low_resolution(means["contrast"], means["point_contrast"])):
+            chamfer = self.params.loss.chamfer * means["chamfer_x1e4"] / 1e4
+            self.alpha.fill_(next_alpha(float(self.alpha), chamfer, contrast))
+        every = self.params.probe_every
+        if every and (epoch % every == 0 or epoch == self.epochs) and can_probe(self.shapes):
+            self.probes[epoch - 1] = probe_accuracy(self.encoder, self.shapes, self.view_points)
+            log(f"epoch {epoch}  validation probe {self.probes[epoch - 1]:.2f}%")
+
+    def probe_curve(self) -> list[dict[str, float]]:
+        probed = self.probes.isfinite().nonzero().flatten().tolist()
+        return [{"epoch": i + 1, "val_accuracy": round(float(self.probes[i]), 2)} for i in probed]

@@ -1,0 +1,40 @@
+"""Fine-tuning for part segmentation from few labels."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gsir.data.store import Index, Shapes
+from gsir.data.views import Draws, augmented
+from gsir.nn import Encoder
+from gsir.nn.models import Segmenter
+from gsir.params.segment import Segment
+from gsir.seeds import derive_seed
+from gsir.training.loop import Task
+
+
+def draw_labelled(index: Index, percent: float, draw: str, seed: int) -> np.ndarray:
+    """Choose the training shapes whose labels may be used: at least one from each group drawn."""
+    rows = np.random.default_rng(derive_seed(seed, "labels")).permutation(index.rows("train"))
+    groups = [rows]
+    if draw == "per_category":
+        groups = [rows[index.labels[rows] == label] for label in range(len(index.classes))]
+    chosen = [group[: max(1, round(len(group) * percent / 100))] for group in groups]
+    return np.sort(np.concatenate(chosen))
+
+
+class Segmentation(Task):
+    def __init__(
+        self, shapes: Shapes, rows: np.ndarray, encoder: Encoder, params: Segment, seed: int
+    ) -> None:
+        super().__init__(shapes, rows)
+        torch.manual_seed(seed)
+        self.params, self.network = params, Segmenter(encoder, shapes.index.parts)
+
+    def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
+        size = self.params.points
+        points, order = augmented(*self.clouds(rows), self.params.augment, size, draws)
+        parts = self.tensor(self.shapes.parts(rows)).gather(1, order[:, :size])
+        logits = self.network(points[:, :size], self.tensor(self.shapes.index.labels[rows]))
+        return functional.cross_entropy(logits.flatten(0, 1), parts.flatten())[None]

@@ -1,0 +1,67 @@
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stages._command import choose, run
+
+
+def main(
+    name: Annotated[str, typer.Argument(help="An encoder under `pretrain.encoders`.")],
+) -> None:
+    """Train an encoder without labels, and keep its untrained start as the control.
+
+    Set GSIR_TORCHRUN to torchrun's options to train in several processes.
+    """
+    from gsir.params import load_params
+
+    params = load_params()
+    settings = choose("pretrain.encoders", params.pretrain.encoders, name)
+    if options := os.environ.pop("GSIR_TORCHRUN", None):
+        torchrun = [sys.executable, "-m", "torch.distributed.run", *shlex.split(options)]
+        os.execv(sys.executable, [*torchrun, "-m", "stages.pretrain", name])
+
+    from copy import deepcopy
+
+    from gsir import runtime
+    from gsir.data.store import Shapes
+    from gsir.files import write_csv, write_json
+    from gsir.modelfile import Model, Preprocessing, save_model
+    from gsir.nn.ranks import rank
+    from gsir.training.loop import Curve, Trainer
+    from gsir.training.pretraining import Pretraining
+    from stages._training import checkpoint_for
+
+    device = runtime.start()
+    shapes = Shapes(Path(f"data/prepared/{settings.data}.h5"))
+    task = Pretraining(shapes, params.pretrain, settings, params.seed)
+    encoders = {"scratch": deepcopy(task.encoder), "pretrained": task.encoder}
+    checkpoint = checkpoint_for("pretrain", params, {name: settings.model_dump()}, [shapes.path])
+
+    def record(curve: Curve) -> None:
+        write_csv(Path(f"plots/pretrain/{name}.csv"), curve)
+        write_csv(Path(f"plots/probe/{name}.csv"), task.probe_curve())
+
+    trainer = Trainer(task, task.schedule, device)
+    trainer.run(checkpoint, record)
+    if rank() > 0:
+        return
+    for init, encoder in encoders.items():
+        model = Model(
+            encoder, Preprocessing(settings.view_points), shapes.index.classes, shapes.index.parts
+        )
+        save_model(Path(f"models/encoders/{name}-{init}.safetensors"), model)
+    metrics = {
+        "loss": round(trainer.means(trainer.done - trainer.steps_an_epoch, trainer.done)["loss"], 4)
+    }
+    if probes := task.probe_curve():
+        metrics["probe_val_accuracy"] = probes[-1]["val_accuracy"]
+    write_json(Path(f"metrics/pretrain/{name}.json"), metrics)
+    checkpoint.discard()
+
+
+if __name__ == "__main__":
+    run(main)

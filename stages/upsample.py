@@ -1,0 +1,44 @@
+from typing import Annotated, Any, Literal
+
+import typer
+
+from stages._command import run
+
+
+def main(
+    rate: Annotated[int, typer.Argument(min=2, help="Output points for each input point.")],
+    init: Annotated[
+        Literal["pretrained", "scratch"], typer.Argument(help="Where the encoder starts.")
+    ],
+    seed: Annotated[int, typer.Argument(help="Chooses the decoder's start and the views.")],
+) -> None:
+    """Train the patch decoder to upsample, and score the last step."""
+    from gsir.evaluation.upsampling import full_rows, score_upsampling, upsample_rows
+    from gsir.params import load_params
+    from gsir.training.upsampling import Upsampling
+    from stages._finetuning import Run
+
+    params = load_params()
+    cell, points = Run("upsample", params, f"{rate}x", init, seed), params.upsample.points
+    shapes = cell.shapes
+    if not len(rows := full_rows(shapes, "train", points)):
+        return cell.skip(
+            f"no training shape in {shapes.path} has upsample.points = {points} points"
+        )
+    task = Upsampling(shapes, rows, cell.encoder, params.upsample, rate, cell.seed)
+    cell.train(task, task.network, points // rate)
+
+    metrics: dict[str, Any] = {}
+    examples = {}
+    for split in cell.splits:  # the last one gives the pictures
+        if len(rows := full_rows(shapes, split, points)):
+            metrics[split] = score_upsampling(task.network, shapes, rows, points)
+            metrics[split]["left_out"] = len(shapes.index.rows(split)) - len(rows)
+            clouds = upsample_rows(task.network, shapes, cell.example_rows(rows), points)
+            for name, batch in zip(("input", "output", "target"), clouds, strict=True):
+                examples |= {f"{i}/{name}": cloud for i, cloud in enumerate(batch.cpu().numpy())}
+    cell.finish(metrics, examples)
+
+
+if __name__ == "__main__":
+    run(main)
