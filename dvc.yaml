@@ -149,3 +149,21 @@ stages:
     plots:
       - plots/upsample/${item.rate}x-${item.init}-${item.seed}.csv:
           {cache: false, x: step, y: loss}
+
+  report:
+    cmd: python -m stages.report
+    deps: [
+      metrics/svm.json, metrics/segment, metrics/upsample, plots, models, data/features.h5,
+      "data/prepared/${extract.data}.h5", "data/prepared/${segment.data}.h5",
+      "data/prepared/${upsample.data}.h5", stages/report.py, gsir/params/report.py, gsir/report,
+      gsir/params/download.py, gsir/data/features.py, gsir/formats.py, gsir/data/__init__.py,
+      gsir/data/store.py, stages/__init__.py, stages/_command.py, gsir/__init__.py, gsir/errors.py,
+      gsir/files.py, gsir/progress.py, gsir/params/__init__.py, gsir/params/base.py]
+    params: [
+      score_test, report, download, pretrain.encoders, extract.data,
+      segment.data, segment.percents, segment.inits, segment.seeds,
+      upsample.data, upsample.rates, upsample.inits, upsample.seeds]
+    outs:
+      - report/index.html
+    metrics:
+      - metrics/summary.json: {cache: false}

@@ -3,12 +3,15 @@
 import ctypes
 import os
 import platform
+from contextlib import suppress
+from typing import TypeVar
 
 import torch
 from torch import distributed
 
 from gsir.errors import GsirError
 
+Number = TypeVar("Number", int, float)
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
@@ -20,18 +23,19 @@ def keep_freed_memory() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def positive_setting(name: str) -> int | None:
-    text = os.environ.get(name)
-    if text and not (text.isdecimal() and int(text) > 0):
-        raise GsirError(f"{name} must be a whole number above 0, not {text!r}")
-    return int(text) if text else None
+def positive_setting(name: str, default: Number) -> Number:
+    """Read an environment variable as a number of the default's type."""
+    text, kind = os.environ.get(name), type(default)
+    with suppress(ValueError):
+        if (value := kind(text or default)) > 0:
+            return value
+    raise GsirError(f"{name} must be a positive {kind.__name__}, not {text!r}")
 
 
 def start() -> torch.device:
     """Apply GSIR_THREADS and GSIR_DEVICE, join a torchrun group if any, and return the device."""
     keep_freed_memory()
-    if threads := positive_setting("GSIR_THREADS"):
-        torch.set_num_threads(threads)
+    torch.set_num_threads(positive_setting("GSIR_THREADS", torch.get_num_threads()))
     default = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     name = os.environ.get("GSIR_DEVICE") or default
     try:

@@ -21,7 +21,7 @@ EXAMPLES = 5
 
 
 class Run:
-    """One cell of a stage's matrix. Its pretrained and scratch twins share labels, views and head."""
+    """One cell of a stage's matrix. Pretrained and scratch twins share labels and views."""
 
     def __init__(self, stage: str, params: Params, variant: str, init: str, seed: int) -> None:
         self.stage, self.name = stage, f"{variant}-{init}-{seed}"

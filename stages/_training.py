@@ -14,13 +14,13 @@ from gsir.params import Params
 from gsir.runtime import positive_setting
 from gsir.training.checkpoint import Checkpoint
 
-CHECKPOINT_SECONDS = 60
+CHECKPOINT_SECONDS = 60.0
 
 
 def checkpoint_for(
     stage: str, params: Params, item: dict[str, Any], inputs: list[Path]
 ) -> Checkpoint:
-    """Name a checkpoint by the stage's code and params in dvc.yaml, its item and its input files."""
+    """Name a checkpoint by the stage's code and params in dvc.yaml, its item and its inputs."""
     definition = YAML(typ="safe").load(Path("dvc.yaml"))["stages"][stage]
     definition = definition.get("do", definition)
     # Entries with ${…} vary by item, and come in as `item` and `inputs`.
@@ -35,5 +35,5 @@ def checkpoint_for(
                 digest.update(hashlib.file_digest(content, "sha256").digest())
     # DVC_ROOT is the original workspace even for an experiment in a temporary folder.
     folder = Path(os.environ.get("DVC_ROOT", ".")) / ".checkpoints"
-    seconds = positive_setting("GSIR_CHECKPOINT_SECONDS") or CHECKPOINT_SECONDS
+    seconds = positive_setting("GSIR_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
     return Checkpoint(folder / f"{stage}-{digest.hexdigest()[:24]}.safetensors", seconds)

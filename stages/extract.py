@@ -4,7 +4,7 @@ from stages._command import run
 
 
 def main() -> None:
-    """Pool each shape's features, from the pretrained and the untrained encoder, into data/features.h5."""
+    """Pool each shape's pretrained and untrained features into data/features.h5."""
     import numpy as np
 
     from gsir import runtime

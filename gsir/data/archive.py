@@ -45,7 +45,7 @@ def _tar_members(source: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def as_zip(source: Path, target: Path, origin: str) -> None:
-    """Write a folder, zip or tar archive to `target`, checking every member. Errors name `origin`."""
+    """Write a folder, zip or tar to `target`, checking every member. Errors name `origin`."""
     try:
         if source.is_dir():
             write_zip(target, _folder_members(source))

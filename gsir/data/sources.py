@@ -87,7 +87,7 @@ def fetch(name: str, params: Download, target: Path) -> None:
                 raise GsirError(f"download.{name}.sha256 must be null for the folder {path}")
             _verify(path, params.sha256, str(path))
             as_zip(path, draft, str(path))
-        elif params.source == "demo":
+        elif params.is_demo:
             write_zip(draft, demo_files(params.demo_shapes))
         else:
             addresses = BENCHMARKS.get(params.source, [Address(params.source, None)])

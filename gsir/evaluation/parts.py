@@ -11,7 +11,7 @@ from gsir.nn.models import Segmenter
 
 
 def shape_iou(predicted: np.ndarray, actual: np.ndarray, parts: Sequence[int]) -> float:
-    """Average IoU over a category's parts; a part that is neither present nor predicted scores 1."""
+    """Average IoU over a category's parts; one neither present nor predicted scores 1."""
     column = np.array(parts)[:, None]
     said, true = predicted == column, actual == column
     union = (said | true).sum(1)

@@ -31,7 +31,7 @@ def evaluating(network: nn.Module) -> Iterator[torch.device]:
 
 
 def cover(count: int, size: int, passes: int) -> np.ndarray:
-    """Index subsets of min(size, count) distinct points, which hold each point `passes` times or more.
+    """Index subsets of min(size, count) distinct points that cover a shape `passes` times.
 
     Points are stored in random order, so the first pass takes them as they come. With no passes,
     only its first subset is returned.

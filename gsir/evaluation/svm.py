@@ -17,7 +17,7 @@ GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
 def predict(
     known: np.ndarray, labels: np.ndarray, asked: np.ndarray, costs: list[float]
 ) -> list[np.ndarray]:
-    """Fit one SVM for each cost on standardised `known`, and return each one's labels for `asked`."""
+    """Fit one SVM a cost on standardised `known`, and return each one's labels for `asked`."""
     scaler = StandardScaler().fit(known)
     known, asked = scaler.transform(known), scaler.transform(asked)
     if len(known) > GRAM_SHAPES:  # the same loss, one class against the rest, in linear memory

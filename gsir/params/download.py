@@ -14,6 +14,10 @@ class Download(Section):
     sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None
     demo_shapes: Count
 
+    @property
+    def is_demo(self) -> bool:
+        return self.source == "demo" and self.path == NO_PATH
+
     @field_validator("source")
     @classmethod
     def _named_or_url(cls, source: str) -> str:

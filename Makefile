@@ -1,0 +1,24 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+
+.PHONY: repro test
+
+# With PROFILE=name, runs profiles/name.txt and any ARGS="-S key=value" as an experiment.
+repro: .venv/installed
+ifdef PROFILE
+	python -m profiles.run $(PROFILE) $(ARGS)
+else
+	dvc repro
+endif
+
+test: .venv/installed
+	ruff check .
+	ruff format --check .
+	mypy
+	python -m pytest $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@

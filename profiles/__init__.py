@@ -1,0 +1,1 @@
+"""Named sets of parameter overrides, and the command that runs one."""

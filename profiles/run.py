@@ -1,0 +1,60 @@
+import os
+import platform
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from gsir.errors import GsirError
+from gsir.files import write_json
+from stages._command import run
+
+
+def read_profile(name: str) -> list[str]:
+    known = {path.stem: path for path in sorted(Path("profiles").glob("*.txt"))}
+    if name not in known:
+        raise GsirError(f"there is no profile {name!r}; choose from {', '.join(known)}")
+    lines = map(str.strip, known[name].read_text(encoding="utf-8-sig").splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def copy_results(experiment: str, folder: Path) -> None:
+    from dvc.repo import Repo
+
+    with Repo(rev=experiment) as repo:
+        kept = [Path(out.def_path) for out in repo.index.outs if out.metric or out.plot]
+        for path in [*kept, Path("params.yaml")]:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            repo.dvcfs.get_file(path.as_posix(), str(folder / path))
+        repo.dvcfs.get_file("report/index.html", str(folder / "report.html"))
+
+
+def main(
+    name: Annotated[str, typer.Argument(help="A file in profiles/, without .txt.")],
+    extra: Annotated[list[str] | None, typer.Option("-S", help="One more key=value.")] = None,
+) -> None:
+    """Run a profile as a DVC experiment outside the workspace, and keep it in results/NAME."""
+    overrides = [word for line in read_profile(name) + (extra or []) for word in ("-S", line)]
+    describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+    commit = subprocess.check_output(describe, text=True).strip()
+    experiment, start = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", time.monotonic()
+    command = ["dvc", "exp", "run", "--temp", "--name", experiment, "--copy-paths", "archives"]
+    if subprocess.run([*command, *overrides]).returncode:
+        raise GsirError(f"the profile {name!r} failed; results/{name} is unchanged")
+    target = Path("results", name)
+    target.parent.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, suffix=".partial") as scratch:
+        copy_results(experiment, fresh := Path(scratch, "new"))
+        facts = {"commit": commit, "seconds": round(time.monotonic() - start)}
+        write_json(fresh / "run.json", facts | {"cores": os.cpu_count(), "cpu": platform.machine()})
+        if target.exists():
+            target.rename(Path(scratch, "old"))
+        fresh.rename(target)
+    print(f"Results are in {target}. For the models, run: dvc exp apply {experiment}")
+
+
+if __name__ == "__main__":
+    run(main)

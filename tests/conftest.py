@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from gsir.data.archive import write_zip
+from gsir.data.demo import demo_files
+from gsir.data.prepare import prepare
+from gsir.data.store import Shapes
+from gsir.ops import backend, portable
+from gsir.params import load_params
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", "portable"])
+def kernels(request, monkeypatch):
+    """Run a test on each set of kernels."""
+    if request.param == "portable":
+        monkeypatch.setattr(backend, "_kernels", lambda *_: portable)
+
+
+@pytest.fixture(scope="session")
+def params():
+    return load_params(Path(__file__).parents[1] / "params.yaml")
+
+
+@pytest.fixture
+def prepared(tmp_path, params):
+    """Return a function that prepares a list of (member name, bytes) as a data set."""
+
+    def make(members, points=64, **settings):
+        write_zip(tmp_path / "raw.zip", members)
+        settings = params.preprocess["objects"].model_copy(update={"points": points, **settings})
+        prepare(tmp_path / "raw.zip", tmp_path / "shapes.h5", settings)
+        return Shapes(tmp_path / "shapes.h5")
+
+    return make
+
+
+@pytest.fixture
+def demo(prepared):
+    return prepared(demo_files(60))

@@ -1,0 +1,44 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from gsir.data.views import Draws, move, shuffle_and_crop, subsample
+from gsir.params.base import Augment
+
+
+def draws(batch, own=slice(None)):
+    return Draws(0, batch, own, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("crop", [0, 0.9])
+def test_views_hold_distinct_real_points_and_never_padding(crop):
+    counts = torch.tensor([50, 30, 7])
+    order = shuffle_and_crop(torch.randn(3, 50, 3), counts, crop, 20, draws(3))
+    assert (order < counts[:, None]).all()
+    assert [len(row[:20].unique()) for row in order] == [20, 20, 7]
+
+
+def test_a_crop_removes_one_end():
+    line = torch.linspace(0, 1, 100)[None, :, None].expand(8, 100, 3)
+    kept = [row.unique() for row in shuffle_and_crop(line, torch.full((8,), 100), 0.5, 1, draws(8))]
+    assert 50 <= min(map(len, kept)) < 90
+    assert all((row.diff() == 1).all() and (row[0] == 0 or row[-1] == 99) for row in kept)
+
+
+@pytest.mark.parametrize("rotation", ["quarter", "up", "any"])
+def test_rotations_are_rotations(rotation):
+    augment = Augment(scale=1, shift=0, crop=0, rotation=rotation)
+    turned = move(torch.eye(3).expand(64, 3, 3), augment, draws(64))
+    assert_close(turned @ turned.mT, torch.eye(3).expand(64, 3, 3))
+    assert_close(turned.det(), torch.ones(64))
+    assert torch.allclose(turned[:, 1, 1], torch.ones(64)) == (rotation != "any")
+    assert (len(turned.round(decimals=4).unique(dim=0)) == 4) == (rotation == "quarter")
+
+
+def test_samplers_on_a_line():
+    line = torch.tensor([4.0, 9, 5, 0, 3.5])[None, :, None].expand(1, 5, 3)
+    taken = {
+        name: subsample(line, 3, name)[0, :, 0].tolist()
+        for name in ("uniform", "farthest", "local")
+    }
+    assert taken == {"uniform": [4, 9, 5], "farthest": [4, 9, 0], "local": [4, 5, 3.5]}

@@ -1,0 +1,109 @@
+import re
+
+from tests.pipeline.project import stages_run
+
+RESULTS = ("models/**/*", "metrics/**/*", "plots/**/*", "data/**/*", "report/*")
+
+
+def test_a_run_gives_the_headlines_and_an_offline_page(finished):
+    summary = finished.json("metrics/summary.json")
+    assert all(
+        0 < summary["svm"][key] <= 100 for key in ("accuracy", "val_accuracy", "untrained_accuracy")
+    )
+    assert 0 < summary["segment"]["5pct"]["scratch"]["instance_miou"] < 100
+    assert summary["upsample"]["2x"]["pretrained"]["repeat_chamfer_x1e4"] > 0
+    page = (finished.folder / "report/index.html").read_text()
+    assert page.count("<img") == 7 and "not a benchmark" in page and "paper," not in page
+    assert all(
+        link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
+    )
+    assert not finished.checkpoints()
+
+
+def test_only_what_changed_runs_again(project):
+    assert stages_run(project.run("dvc repro", GSIR_THREADS="1", GSIR_DEVICE="cuda")) == []
+    for file in ("gsir/report/figures.py", "gsir/params/report.py"):
+        with (project.folder / file).open("a") as code:
+            code.write("# edited\n")
+    assert project.stale() == {"report"}
+    project.set("segment.seeds=[0,1]")
+    assert project.stale() == {"report", "segment@5-pretrained-1", "segment@5-scratch-1"}
+
+
+def test_an_experiment_reruns_svm_and_report_and_can_be_compared(project):
+    assert stages_run(project.run("dvc exp run -S svm.c=0.1 --name cost")) == ["svm", "report"]
+    assert re.search(r"svm\.c +auto +0\.1", project.run("dvc params diff"))
+    assert re.search(r"cost.*0\.1", project.run("dvc exp show --csv"))
+    project.commit()
+    assert re.search(r"metrics/svm.json +c .* 0\.1 ", project.run("dvc metrics diff HEAD~1 HEAD"))
+    assert "WARN" not in project.run("dvc plots diff HEAD~1 HEAD")
+    assert "pretrain/objects.csv" in (project.folder / "dvc_plots/index.html").read_text()
+
+
+def test_a_fresh_clone_repeats_every_byte(finished, tmp_path):
+    clone = finished.clone(tmp_path / "clone")
+    clone.run("dvc repro -f")
+    assert clone.files(*RESULTS) == finished.files(*RESULTS)
+    assert clone.run("git status --short") == ""
+
+
+def test_another_seed_gives_other_weights(project, finished):
+    project.set("seed=1")
+    project.run("dvc repro pretrain@objects")
+    ours, theirs = (own.files("models/encoders/objects-*") for own in (project, finished))
+    assert all(ours[name] != theirs[name] for name in theirs)
+
+
+def test_a_pulled_clone_has_nothing_to_run(project, tmp_path):
+    project.run(f"dvc remote add -d store {tmp_path / 'remote'}")
+    project.commit()
+    project.run("dvc push")
+    clone = project.clone(tmp_path / "clone")
+    clone.run("dvc pull")
+    assert stages_run(clone.run("dvc repro")) == []
+    assert clone.files(*RESULTS) == project.files(*RESULTS)
+
+
+def test_queued_experiments_use_their_own_code_and_params(project):
+    code = project.folder / "gsir/evaluation/svm.py"
+    code.write_text(
+        code.read_text().replace("Outcome(c, predicted)", "Outcome(1000 * c, predicted)")
+    )
+    project.run("dvc exp run svm --queue --name sweep -S svm.c=0.5,0.25")
+    project.run("git checkout .")
+    project.run("dvc exp run --run-all --jobs 2")
+    for name, expected in (("sweep-1", 500), ("sweep-2", 250)):
+        project.run(f"dvc exp apply {name}")
+        assert project.json("metrics/svm.json")["c"] == expected
+
+
+def test_a_profile_runs_aside_and_keeps_its_results(project):
+    (project.folder / "profiles/screen.txt").write_text("# no test figures\nscore_test=false\n")
+    project.commit()
+    project.run("python -m profiles.run screen -S segment.percents=[] -S upsample.seeds=[0,1]")
+    assert project.run("git status --short") == "?? results/\n"
+    assert "score_test: false" in (project.folder / "results/screen/params.yaml").read_text()
+    summary = project.json("results/screen/metrics/summary.json")
+    assert set(summary["svm"]) == {"val_accuracy", "untrained_val_accuracy"}
+    assert summary["upsample"]["2x"]["pretrained"]["val_chamfer_x1e4_std"] > 0
+    assert not (project.folder / "results/screen/metrics/segment").exists()
+
+
+def test_svm_can_probe_another_data_set(project):
+    project.set("preprocess.parts.val_fraction=0.5", "extract.data=parts", "score_test=false")
+    assert stages_run(project.run("dvc repro svm")) == ["preprocess@parts", "extract", "svm"]
+    assert len((project.folder / "plots/svm/predictions.csv").read_text().splitlines()) == 1 + 20
+
+
+def test_a_misspelt_key_stops_the_run_before_any_training(project):
+    project.set("upsample.stepz=5", "pretrain.lr=0.02")
+    output = project.run("dvc repro", fails=True)
+    assert "upsample: unknown key 'stepz'; allowed:" in output
+    assert "loss" not in output and "Traceback" not in output
+
+
+def test_a_loss_that_is_not_finite_ends_the_stage(project):
+    project.set("pretrain.lr=1e30")
+    output = project.run("dvc repro pretrain@objects", fails=True)
+    assert re.search("error: the loss stopped being finite .* lower pretrain.lr", output)
+    assert not (project.folder / "models/encoders/objects-pretrained.safetensors").exists()

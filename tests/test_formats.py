@@ -1,0 +1,73 @@
+"""The files in fixtures/ were written at format version 1 and must never be written again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from gsir import formats
+from gsir.data.features import read_features
+from gsir.data.store import Shapes
+from gsir.errors import GsirError
+from gsir.evaluation.subsets import embed_shapes
+from gsir.files import write_csv
+from gsir.modelfile import Model, Preprocessing, load_model, save_model
+from gsir.nn import Encoder
+from gsir.nn.models import Segmenter, Upsampler
+
+FIXTURES = Path(__file__).parent / "fixtures"
+READERS = {
+    "model": (load_model, FIXTURES / "model-v1.safetensors"),
+    "shapes": (Shapes, FIXTURES / "shapes-v1.h5"),
+    "features": (read_features, FIXTURES / "features-v1.h5"),
+}
+
+
+def test_the_stored_model_still_turns_the_stored_shapes_into_the_stored_features():
+    model, shapes, (index, features) = (read(path) for read, path in READERS.values())
+    assert model.classes == shapes.index.classes == index.classes
+    assert model.parts == shapes.index.parts != []
+    actual = embed_shapes(model.encoder, shapes, np.arange(10), model.preprocessing.points, 1)
+    np.testing.assert_allclose(actual, features["pretrained"], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_newer_and_damaged_files_are_refused(kind, monkeypatch, tmp_path):
+    read, path = READERS[kind]
+    (tmp_path / "cut").write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(GsirError, match="cannot read .*cut"):
+        read(tmp_path / "cut")
+    monkeypatch.setitem(formats.VERSIONS, kind, 0)
+    with pytest.raises(GsirError, match=f"{path.name} has {kind} format version 1.*upgrade gsir"):
+        read(path)
+
+
+def test_a_file_of_another_kind_is_refused():
+    with pytest.raises(GsirError, match="not a gsir shapes file"):
+        Shapes(READERS["features"][1])
+
+
+@pytest.mark.parametrize("task", ["embed", "segment", "upsample"])
+def test_a_model_loads_from_its_file_alone(task, tmp_path):
+    encoder, parts = Encoder((8, 5), k=3, dynamic=False), [[0, 1], [2]]
+    network = {
+        "embed": encoder,
+        "segment": Segmenter(encoder, parts),
+        "upsample": Upsampler(encoder, 4),
+    }[task]
+    inputs = (torch.randn(2, 9, 3), torch.tensor([0, 1]))[: 1 + (task == "segment")]
+    network(*inputs)  # moves the running statistics
+    save_model(tmp_path / "m", Model(network, Preprocessing(9), ["a", "b"], parts))
+    loaded = load_model(tmp_path / "m")
+    assert (loaded.preprocessing, loaded.classes, loaded.parts) == (
+        Preprocessing(9),
+        ["a", "b"],
+        parts,
+    )
+    assert torch.equal(loaded.network(*inputs), network.eval()(*inputs))
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path):
+    write_csv(tmp_path / "t.csv", [{"name": "=1+1", "value": -0.5}])
+    assert (tmp_path / "t.csv").read_text() == "name,value\n'=1+1,-0.5\n"

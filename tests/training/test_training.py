@@ -1,0 +1,108 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from gsir.errors import GsirError
+from gsir.training.checkpoint import Checkpoint
+from gsir.training.loop import Schedule, Trainer
+from gsir.training.pretraining import Pretraining
+from gsir.training.segmentation import draw_labelled
+from tests.helpers import changed, cloud, npy
+
+
+@pytest.fixture
+def make(params):
+    def make(shapes, loss=None, **settings):
+        run = changed(params.pretrain.encoders["objects"], widths=[8, 8], k=4, view_points=32)
+        settings = {"epochs": 2, "batch_size": 13, "probe_every": 1, **settings}
+        settings = changed(
+            params.pretrain, loss=changed(params.pretrain.loss, **loss or {}), **settings
+        )
+        task = Pretraining(shapes, settings, run, seed=0)
+        return Trainer(task, task.schedule, torch.device("cpu"))
+
+    return make
+
+
+def finish(trainer, path, record=lambda curve: None):
+    trainer.run(Checkpoint(path, seconds=0), record)
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("sampler", "loss", "silent"),
+    [
+        ("uniform", {}, []),
+        (
+            "farthest",
+            {"contrast": 0, "point_contrast": 0, "patch": "random"},
+            ["contrast", "point_contrast"],
+        ),
+        (
+            "local",
+            {"chamfer": 0, "point_contrast": 0, "projection": 0},
+            ["point_contrast", "chamfer_x1e4"],
+        ),
+    ],
+)
+def test_each_loss_learns_alone_and_together(make, demo, tmp_path, sampler, loss, silent):
+    trainer = finish(make(demo, loss, sampler=sampler, epochs=25, probe_every=0), tmp_path / "c")
+    first, last = trainer.means(0, 10), trainer.means(40, 50)
+    assert last["loss"] < first["loss"]
+    assert [name for name, value in last.items() if not value] == silent
+    assert all(parameter.grad is not None for parameter in trainer.task.parameters())
+
+
+@pytest.mark.parametrize(("chamfer", "alpha"), [(1.0, 1), (1e6, 0.25)])
+def test_alpha_halves_after_each_epoch_that_chamfer_leads(make, demo, tmp_path, chamfer, alpha):
+    assert finish(make(demo, {"chamfer": chamfer}), tmp_path / "c").task.alpha == alpha
+
+
+def test_the_probe_changes_no_weight(make, demo, tmp_path):
+    probed, plain = (finish(make(demo, probe_every=n), tmp_path / str(n)).task for n in (1, 0))
+    assert [row["epoch"] for row in probed.probe_curve()] == [1, 2]
+    assert_close(probed.encoder.state_dict(), plain.encoder.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("stop", [2, 3, 4])
+def test_resuming_from_any_step_changes_nothing(make, demo, tmp_path, stop):
+    def interrupt(curve):
+        if len(curve) == stop:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        finish(make(demo, {"chamfer": 1e6}), tmp_path / "c", interrupt)
+    lengths = []
+    resumed = finish(make(demo, {"chamfer": 1e6}), tmp_path / "c", lambda c: lengths.append(len(c)))
+    unbroken = finish(make(demo, {"chamfer": 1e6}), tmp_path / "other")
+    assert lengths[0] == stop
+    assert_close(resumed.task.state_dict(), unbroken.task.state_dict(), rtol=0, atol=0)
+    assert torch.equal(resumed.history, unbroken.history)
+
+
+def test_a_damaged_checkpoint_means_a_fresh_start(make, demo, tmp_path):
+    (tmp_path / "c").write_bytes(b"half a file")
+    assert finish(make(demo), tmp_path / "c").done == 4
+
+
+@pytest.mark.parametrize("count", [2, 14])  # fewer than a batch; a last batch of one
+def test_few_and_short_shapes_train(make, prepared, tmp_path, count):
+    files = [(f"{i}/train/x.npy", npy(cloud(3 + i, i))) for i in range(count)]
+    assert finish(make(prepared(files)), tmp_path / "c").done == 2
+
+
+def test_one_shape_is_refused(make, prepared):
+    with pytest.raises(GsirError, match="at least two"):
+        make(prepared([("a/train/x.npy", npy(cloud(9)))]))
+
+
+def test_every_category_gets_a_label_and_only_from_training(demo):
+    rows = draw_labelled(demo.index, 1, "per_category", seed=0)
+    assert sorted(demo.index.labels[rows]) == list(range(10))
+    assert set(rows) <= set(demo.index.rows("train"))
+    assert [len(draw_labelled(demo.index, p, "random", 0)) for p in (1, 50)] == [1, 15]
+
+
+def test_learning_rate_rises_then_anneals(params):
+    schedule = Schedule("pretrain", 0, 10, changed(params.pretrain, lr=2.0, warmup=0.2))
+    assert [schedule.lr_at(step) for step in (0, 1, 2, 6, 10)] == pytest.approx([1, 2, 2, 1, 0])
