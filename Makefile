@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: repro test
+.PHONY: repro test bench
 
 # With PROFILE=name, runs profiles/name.txt and any ARGS="-S key=value" as an experiment.
 repro: .venv/installed
@@ -17,6 +17,10 @@ test: .venv/installed
 	ruff format --check .
 	mypy
 	python -m pytest $(ARGS)
+
+bench: .venv/installed
+	python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	python -m benchmarks.cpu $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -36,7 +36,8 @@ def main(
     cell.train(task, task.network, size)
 
     metrics: dict[str, Any] = {"labelled_shapes": len(labelled)}
-    by_class, examples = {}, {}
+    by_class: dict[str, float] = {}
+    examples = {}
     for split in track(cell.splits, "scoring"):  # the last one gives the table and the pictures
         rows = shapes.index.rows(split)
         predicted = predict_parts(task.network, shapes, rows, size)

@@ -29,7 +29,7 @@ def main(
     cell.train(task, task.network, points // rate)
 
     metrics: dict[str, Any] = {}
-    examples = {}
+    examples: dict[str, Any] = {}
     for split in cell.splits:  # the last one gives the pictures
         if len(rows := full_rows(shapes, split, points)):
             metrics[split] = score_upsampling(task.network, shapes, rows, points)

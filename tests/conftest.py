@@ -1,3 +1,5 @@
+import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -8,9 +10,10 @@ from gsir.data.archive import write_zip
 from gsir.data.demo import demo_files
 from gsir.data.prepare import prepare
 from gsir.data.store import Shapes
-from gsir.ops import backend, portable
+from gsir.ops import backend
 from gsir.params import load_params
 
+os.environ["TRITON_INTERPRET"] = "1"  # the CUDA kernels then run on CPU tensors
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -20,11 +23,13 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=["cpu", "portable"])
+@pytest.fixture(params=["cpu", "portable", "cuda"])
 def kernels(request, monkeypatch):
     """Run a test on each set of kernels."""
-    if request.param == "portable":
-        monkeypatch.setattr(backend, "_kernels", lambda *_: portable)
+    if request.param == "cuda":
+        pytest.importorskip("triton", reason="Triton is built only for Linux")
+    monkeypatch.setattr(backend, "_kernels", lambda *_: import_module(f"gsir.ops.{request.param}"))
+    return request.param
 
 
 @pytest.fixture(scope="session")

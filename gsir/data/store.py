@@ -61,6 +61,7 @@ class Shapes:
         with reading(path):
             self.counts: np.ndarray = file["counts"][:].astype(np.int64)
             self._points, self._parts = file["points"], file["parts"]
+        self.bytes_a_shape: int = self._points.nbytes // len(self.counts)
 
     def points(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """(len(rows), N, 3), float32."""

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 
 def _as_image(x: Tensor) -> Tensor:
@@ -32,7 +33,7 @@ class _Gram(torch.autograd.Function):
         if not x.is_cpu:
             return x.flatten(0, 1).T @ x.flatten(0, 1)
         image = _as_image(x)
-        return torch.nn.grad.conv2d_weight(image, (channels, channels, 1, 1), image).flatten(1)
+        return conv2d_weight(image, (channels, channels, 1, 1), image).flatten(1)
 
     @staticmethod
     def backward(ctx: Any, d_gram: Tensor) -> Tensor:

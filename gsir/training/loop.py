@@ -12,13 +12,14 @@ from torch.nn.parallel import DistributedDataParallel
 from gsir.data.store import Shapes
 from gsir.data.views import Draws
 from gsir.errors import GsirError
-from gsir.nn.ranks import rank, sum_over_ranks, world_size
+from gsir.nn.ranks import gather_over_ranks, rank, sum_over_ranks, world_size
 from gsir.params.base import Optimisation
 from gsir.progress import log, track
 from gsir.seeds import derive_seed
 from gsir.training.checkpoint import Checkpoint
 
 CURVE_ROWS = 50
+RESIDENT_BYTES = 1 << 30
 Curve = list[dict[str, float]]
 
 
@@ -44,13 +45,24 @@ class Task(nn.Module):
 
     def __init__(self, shapes: Shapes, rows: np.ndarray) -> None:
         super().__init__()
-        self.shapes, self.rows = shapes, rows
+        self.shapes, self.rows = shapes, np.sort(rows)
+        self._resident: Tensor | None = None
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(next(self.parameters()).device)
+        """Send an array to the task's device, without waiting for that device."""
+        tensor, device = torch.from_numpy(array), next(self.parameters()).device
+        return (tensor.pin_memory() if device.type == "cuda" else tensor).to(
+            device, non_blocking=device.type == "cuda"
+        )
 
     def clouds(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        return self.tensor(self.shapes.points(rows)), self.tensor(self.shapes.counts[rows])
+        """Return the shapes' points and their counts. A large data set streams from its file."""
+        counts = self.tensor(self.shapes.counts[rows])
+        if len(self.rows) * self.shapes.bytes_a_shape > RESIDENT_BYTES:
+            return self.tensor(self.shapes.points(rows)), counts
+        if self._resident is None:
+            self._resident = self.tensor(self.shapes.points(self.rows))
+        return self._resident[self.tensor(np.searchsorted(self.rows, rows))], counts
 
     def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
         """Return one value for each of `terms`; the first is minimised."""
@@ -113,6 +125,9 @@ class Trainer:
         if state := checkpoint.load():
             self._restore(state)
             log(f"resuming after step {self.done}")
+        done = torch.tensor([self.done], device=self.device)
+        if (gather_over_ranks(done) != self.done).any():
+            raise GsirError("only some ranks found the checkpoint: share the project's folder")
         steps = self.schedule.steps
         marks = sorted({steps * row // CURVE_ROWS for row in range(CURVE_ROWS + 1)})
         starts = dict(zip(marks[1:], marks, strict=False))

@@ -1,5 +1,7 @@
 """Algorithm 1: learning the encoder without labels."""
 
+from typing import TypeVar
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,6 +19,7 @@ from gsir.seeds import derive_seed
 from gsir.training.loop import Schedule, Task, fit_batch
 from gsir.training.probe import can_probe, probe_accuracy
 
+Value = TypeVar("Value", Tensor, float)
 RATE = 2  # r of Eq. 9
 CONTRASTED_POINTS = 32  # a view; neighbouring points say much the same, and each costs a projection
 
@@ -25,6 +28,7 @@ class Pretraining(Task):
     terms = ("loss", "contrast", "point_contrast", "chamfer_x1e4", "alpha")
     alpha: Tensor
     probes: Tensor
+    patch: Tensor
 
     def __init__(self, shapes: Shapes, params: Pretrain, run: EncoderRun, seed: int) -> None:
         super().__init__(shapes, shapes.index.rows("train", *["val"] * params.use_val))
@@ -47,6 +51,7 @@ class Pretraining(Task):
             self.point_head = projection_head(channels, loss.projection)
         if loss.chamfer:
             self.decoder = PatchDecoder(channels)
+        self.register_buffer("patch", fixed_patch(RATE), persistent=False)
         self.register_buffer("alpha", torch.tensor(1.0))
         self.register_buffer("probes", torch.full((self.epochs,), torch.nan))
 
@@ -74,16 +79,14 @@ class Pretraining(Task):
         total = self._low_resolution(contrast, point_contrast) + self.alpha * loss.chamfer * chamfer
         return torch.stack([total, contrast, point_contrast, 1e4 * chamfer, self.alpha])  # Eq. 5
 
-    def _low_resolution(
-        self, contrast: Tensor | float, point_contrast: Tensor | float
-    ) -> Tensor | float:
+    def _low_resolution(self, contrast: Value, point_contrast: Value) -> Value:
         return (
             self.params.loss.contrast * contrast + self.params.loss.point_contrast * point_contrast
         )
 
     def _uv(self, draws: Draws) -> Tensor:
         if self.params.loss.patch == "fixed":
-            return fixed_patch(RATE).to(self.alpha.device)
+            return self.patch
         return torch.cat([draws.uniform(self.view_points, RATE, 2) for _ in range(2)])
 
     def end_epoch(self, epoch: int, means: dict[str, float]) -> None:

@@ -9,7 +9,7 @@ from gsir.evaluation.subsets import embed_shapes
 from gsir.nn import Encoder
 
 MOST_SHAPES = {"train": 3000, "val": 1000}
-RIDGE = 0.1  # a shape, on standardised features
+RIDGE = 0.003  # a shape, on standardised features
 
 
 def can_probe(shapes: Shapes) -> bool:

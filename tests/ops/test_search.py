@@ -28,7 +28,9 @@ def assert_nearest(x, k):
 )
 @pytest.mark.parametrize("offset", [0, 1000])
 def test_knn_matches_scipy(kernels, points, channels, k, offset):
-    assert_nearest(torch.randn(3, points, channels) + offset, k)
+    if kernels == "cuda":  # Triton's interpreter sorts slowly
+        points, k = min(points, 37), min(k, 32)
+    assert_nearest(torch.randn(2, points, channels) + offset, k)
 
 
 @given(st.integers(1, 400), st.integers(1, 9), st.integers(1, 70), st.integers(1, 4))

@@ -43,7 +43,9 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.env = {
-            key: value for key, value in os.environ.items() if not key.startswith(("GSIR", "GIT"))
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("GSIR", "GIT", "TRITON"))
         }
         self.env |= {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

@@ -80,6 +80,12 @@ def test_resuming_from_any_step_changes_nothing(make, demo, tmp_path, stop):
     assert torch.equal(resumed.history, unbroken.history)
 
 
+def test_streaming_from_the_file_changes_nothing(make, demo, tmp_path, monkeypatch):
+    resident = finish(make(demo), tmp_path / "resident")
+    monkeypatch.setattr("gsir.training.loop.RESIDENT_BYTES", 0)
+    assert torch.equal(finish(make(demo), tmp_path / "streamed").history, resident.history)
+
+
 def test_a_damaged_checkpoint_means_a_fresh_start(make, demo, tmp_path):
     (tmp_path / "c").write_bytes(b"half a file")
     assert finish(make(demo), tmp_path / "c").done == 4

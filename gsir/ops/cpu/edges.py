@@ -58,7 +58,7 @@ def edge_max_backward(
     spans = -(-channels // SPAN)
     for job in prange(clouds * spans):
         first, start = np.int64(job) // spans * points, np.int64(job) % spans * SPAN
-        stop = min(start + SPAN, channels)
+        stop = start + SPAN if start + SPAN < channels else channels
         for row in range(first, first + points):
             for c in range(start, stop, LANES):
                 store(d_ab, 2 * row * channels + c, channels - c, splat(0))
