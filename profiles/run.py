@@ -10,6 +10,7 @@ import typer
 
 from gsir.errors import GsirError
 from gsir.files import write_json
+from gsir.params.download import NO_PATH
 from stages._command import run
 
 
@@ -41,7 +42,10 @@ def main(
     describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
     commit = subprocess.check_output(describe, text=True).strip()
     experiment, start = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", time.monotonic()
-    command = ["dvc", "exp", "run", "--temp", "--name", experiment, "--copy-paths", "archives"]
+    command = ["dvc", "exp", "run", "--temp", "--name", experiment]
+    for archive in sorted(Path("archives").iterdir()):  # git ignores them, so the copy lacks them
+        if archive != Path(NO_PATH):
+            command += ["--copy-paths", str(archive)]
     if subprocess.run([*command, *overrides]).returncode:
         raise GsirError(f"the profile {name!r} failed; results/{name} is unchanged")
     target = Path("results", name)

@@ -41,7 +41,9 @@ def imported_files(file, seen):
 @pytest.mark.parametrize("name", STAGES)
 def test_deps_are_exactly_what_a_stage_imports(name):
     imported = imported_files(f"stages/{name}.py", set())
-    imported = imported_files(f"gsir/params/{name}.py", imported)
+    for key in STAGES[name]["params"]:  # a whole section brings the module that defines it
+        if key.split(".")[0] == name or key in STAGES:
+            imported = imported_files(f"gsir/params/{key.split('.')[0]}.py", imported)
     deps = [dep for dep in STAGES[name]["deps"] if dep.startswith(("gsir", "stages"))]
     covering = {
         file: [dep for dep in deps if f"{file}/".startswith(f"{dep}/")] for file in imported

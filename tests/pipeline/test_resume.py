@@ -38,7 +38,8 @@ def unbroken(finished, tmp_path_factory):
 
 def interrupt(project, command, how=signal.SIGKILL):
     """Signal a command and its children, as a terminal would, once it has a checkpoint."""
-    process = project.start(command, **OFTEN)
+    # A background job inherits a deaf ear for Ctrl-C.
+    process = project.start(command, lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **OFTEN)
     while not project.checkpoints():
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.01)

@@ -80,7 +80,11 @@ def test_queued_experiments_use_their_own_code_and_params(project):
 def test_a_profile_runs_aside_and_keeps_its_results(project):
     (project.folder / "profiles/screen.txt").write_text("# no test figures\nscore_test=false\n")
     project.commit()
-    project.run("python -m profiles.run screen -S segment.percents=[] -S upsample.seeds=[0,1]")
+    (project.folder / "archives/own.zip").write_bytes(
+        (project.folder / "data/raw/parts.zip").read_bytes()
+    )
+    extra = "-S segment.percents=[] -S upsample.seeds=[0,1] -S download.parts.path=archives/own.zip"
+    project.run(f"python -m profiles.run screen {extra}")
     assert project.run("git status --short") == "?? results/\n"
     assert "score_test: false" in (project.folder / "results/screen/params.yaml").read_text()
     summary = project.json("results/screen/metrics/summary.json")
