@@ -1,5 +1,6 @@
 """The linear SVM that scores frozen features."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from gsir.data.store import Index
 from gsir.errors import GsirError
 from gsir.params.svm import Svm
 
-GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
+GRAM_SHAPES = 16_000  # their Gram matrix takes 3 GB to build
 
 
 def predict(
@@ -26,9 +27,10 @@ def predict(
             for c in costs
         ]
         return [solver.fit(known, labels).predict(asked) for solver in solvers]
-    known = known.astype(np.float64)
-    gram, cross = known @ known.T, asked @ known.T
-    return [SVC(C=c, kernel="precomputed").fit(gram, labels).predict(cross) for c in costs]
+    gram, cross = (known @ known.T).astype(np.float64), (asked @ known.T).astype(np.float64)
+    solvers = [SVC(C=c, kernel="precomputed") for c in costs]
+    with ThreadPoolExecutor() as pool:  # libsvm uses one core, and releases the GIL
+        return list(pool.map(lambda solver: solver.fit(gram, labels).predict(cross), solvers))
 
 
 def accuracy(predicted: np.ndarray, actual: np.ndarray) -> float:
