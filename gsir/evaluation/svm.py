@@ -12,14 +12,29 @@ from gsir.data.store import Index
 from gsir.errors import GsirError
 from gsir.params.svm import Svm
 
-GRAM_SHAPES = 16_000  # their Gram matrix takes 3 GB to build
+GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
+BLOCK = 512
+
+
+def _products(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Multiply in float32, a block at a time, into the float64 matrix that libsvm wants."""
+    products = np.empty((len(rows), len(known)))
+    for start in range(0, len(rows), BLOCK):
+        block = slice(start, start + BLOCK)
+        first = start if rows is known else 0  # a Gram matrix mirrors its upper half
+        products[block, first:] = rows[block] @ known[first:].T
+        if first:
+            products[block, :first] = products[:first, block].T
+    return products
 
 
 def predict(
     known: np.ndarray, labels: np.ndarray, asked: np.ndarray, costs: list[float]
 ) -> list[np.ndarray]:
     """Fit one SVM a cost on standardised `known`, and return each one's labels for `asked`."""
-    scaler = StandardScaler().fit(known)
+    scaler = StandardScaler(copy=False)  # both arrays are the caller's own copies
+    for start in range(0, len(known), BLOCK):  # fitting at once takes a float64 copy
+        scaler.partial_fit(known[start : start + BLOCK])
     known, asked = scaler.transform(known), scaler.transform(asked)
     if len(known) > GRAM_SHAPES:  # the same loss, one class against the rest, in linear memory
         solvers = [
@@ -27,7 +42,7 @@ def predict(
             for c in costs
         ]
         return [solver.fit(known, labels).predict(asked) for solver in solvers]
-    gram, cross = (known @ known.T).astype(np.float64), (asked @ known.T).astype(np.float64)
+    gram, cross = _products(known, known), _products(asked, known)
     solvers = [SVC(C=c, kernel="precomputed") for c in costs]
     with ThreadPoolExecutor() as pool:  # libsvm uses one core, and releases the GIL
         return list(pool.map(lambda solver: solver.fit(gram, labels).predict(cross), solvers))

@@ -90,9 +90,17 @@ def blobs(splits):
 @pytest.mark.parametrize("gram_shapes", [svm.GRAM_SHAPES, 10])
 def test_svm_separates_blobs(params, monkeypatch, gram_shapes):
     monkeypatch.setattr(svm, "GRAM_SHAPES", gram_shapes)
+    monkeypatch.setattr(svm, "BLOCK", 7)
     features, index = blobs([0] * 300 + [1] * 9 + [2] * 9)
     outcome = svm.classify(features, index, changed(params.svm, c=0.1), score_test=True)
     assert svm.accuracy(outcome.predicted["test"], index.labels[-9:]) == 100
+
+
+def test_blocks_add_up_to_the_gram_matrix(monkeypatch):
+    monkeypatch.setattr(svm, "BLOCK", 4)
+    known, asked = cloud(11), cloud(6, seed=1)
+    for rows in (known, asked):
+        np.testing.assert_allclose(svm._products(rows, known), rows @ known.T)
 
 
 def test_c_is_chosen_on_validation_and_screening_scores_no_test(params):
