@@ -5,12 +5,14 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from gzip import BadGzipFile
+from lzma import LZMAError
 from pathlib import Path, PureWindowsPath
 
 from gsir.errors import GsirError
 from gsir.progress import track
 
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, BadGzipFile, LZMAError, zlib.error, EOFError)
 
 
 def _check_member(name: str) -> None:
@@ -42,6 +44,9 @@ def _tar_members(source: Path) -> Iterator[tuple[str, bytes]]:
                 raise tarfile.TarError(f"its member {member.name!r} is a link")
             if content := archive.extractfile(member):
                 yield member.name.removeprefix("./"), content.read()
+        # tarfile takes a cut or broken header for the end, and stops short of gzip's checksum.
+        if set(archive.fileobj.read(-1)) != {0}:
+            raise tarfile.TarError("it is cut off or has a damaged header")
 
 
 def as_zip(source: Path, target: Path, origin: str) -> None:

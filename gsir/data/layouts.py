@@ -45,7 +45,7 @@ def _member(archive: ZipFile, name: str) -> Iterator[io.BytesIO]:
     """Yield a member's content, and name the member in any error from parsing it."""
     try:
         yield io.BytesIO(archive.read(name))
-    except (*DAMAGE, OSError, KeyError, ValueError) as error:
+    except (*DAMAGE, OSError, KeyError, ValueError, MemoryError) as error:
         raise GsirError(f"cannot read {name} in {archive.filename}: {error}") from error
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 import h5py
 import numpy as np
@@ -96,6 +96,8 @@ def _number_parts(
 
 def prepare(source: Path, target: Path, params: Preprocess) -> int:
     """Write `target`, and return how many listings were dropped for standing in two splits."""
+    if not is_zipfile(source):
+        raise GsirError(f"{source} is missing or damaged: run the download stage again")
     with ZipFile(source) as archive, whole(target) as draft, h5py.File(draft, "w") as file:
         catalogue = read_catalogue(archive)
         entries = _with_validation(_listed_once(catalogue.entries), params)

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from gsir.ops.backend import kernels_for
 
@@ -16,6 +17,7 @@ class _EdgeMax(torch.autograd.Function):
         return peak, sums
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, d_peak: Tensor, d_sums: Tensor) -> tuple[Tensor, None, None]:
         backward = kernels_for(d_peak).edge_max_backward
         return backward(*ctx.saved_tensors, d_peak.contiguous(), d_sums.contiguous()), None, None
@@ -40,6 +42,7 @@ class _ScaleRelu(torch.autograd.Function):
         return kernels_for(x).scale_relu(x, scale, shift)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         d_x, sums = kernels_for(d_y).scale_relu_backward(*ctx.saved_tensors, d_y.contiguous())
         return d_x, sums[0], sums[1]

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import tarfile
@@ -37,6 +38,8 @@ FILES = {
     "page.zip": b"<html>Service unavailable</html>",
     "damaged.zip": zipped().replace(b"points", b"paints", 1),
     "damaged.tgz": tarred()[:-40],
+    "checksum.tgz": tarred()[:-8] + bytes(8),
+    "cut.tar": gzip.decompress(tarred())[:1536],
     "outside.zip": zipped("../b.txt"),
     "outside.tgz": tarred("/b.txt"),
 }
@@ -99,6 +102,8 @@ def test_bad_addresses_fall_through_to_the_next(get, server, monkeypatch):
         ("page.zip", None, "not a zip file"),
         ("damaged.zip", None, "Bad CRC"),
         ("damaged.tgz", None, "not a usable zip or tar"),
+        ("checksum.tgz", None, "CRC check failed"),
+        ("cut.tar", None, "cut off"),
         ("outside.zip", None, "outside its folder"),
         ("outside.tgz", None, "outside its folder"),
         ("good.zip", "0" * 64, f"has SHA-256 {GOOD_SHA256}"),

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gsir.ops.cpu import distances, edges
-from gsir.ops.cpu.knn import knn as knn_kernel
+from gsir.ops.cpu.neighbours import knn as knn_kernel
 from gsir.ops.cpu.simd import LANES
 from gsir.ops.portable import DIRECT_CHANNELS
 

@@ -17,8 +17,9 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers a vector, so that a loop over one vector has two independent chains.
-LANES = 32 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 16
+LANES = 32 if "+avx512f" in _FEATURES else 16
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
