@@ -15,6 +15,11 @@ def _tile(rows: int, channels: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr) -
 
 
 @triton.jit
+def _per_channel(values: tl.tensor, column: tl.tensor, channels: int) -> tl.tensor:
+    return tl.load(values + column, column < channels, 0.0)
+
+
+@triton.jit
 def _store_sums(
     sums: tl.tensor, column: tl.tensor, channels: int, first: tl.tensor, second: tl.tensor
 ) -> None:
@@ -39,7 +44,7 @@ def edge_max(
 ) -> None:
     row, column, inside = _tile(rows, channels, ROWS, COLUMNS)
     b = tl.load(ab + (2 * row + 1) * channels + column, inside, 0.0)
-    b -= tl.load(pivot + column, column < channels, 0.0)
+    b -= _per_channel(pivot, column, channels)
     best = tl.full((ROWS, COLUMNS), float("-inf"), tl.float32)
     total, squares = tl.zeros_like(best), tl.zeros_like(best)
     for slot in range(K):
@@ -68,9 +73,9 @@ def edge_max_backward(
 ) -> None:
     row, column, inside = _tile(rows, channels, ROWS, COLUMNS)
     b = tl.load(ab + (2 * row + 1) * channels + column, inside, 0.0)
-    b -= tl.load(pivot + column, column < channels, 0.0)
-    base = tl.load(d_sums + column, column < channels, 0.0)
-    slope = 2 * tl.load(d_sums + channels + column, column < channels, 0.0)
+    b -= _per_channel(pivot, column, channels)
+    base = _per_channel(d_sums, column, channels)
+    slope = 2 * _per_channel(d_sums + channels, column, channels)
     best = tl.load(peak + row * channels + column, inside, 0.0)
     prize = tl.load(d_peak + row * channels + column, inside, 0.0)
     d_b = tl.zeros_like(b)
@@ -97,8 +102,8 @@ def scale_relu(
 ) -> None:
     row, column, inside = _tile(rows, channels, ROWS, COLUMNS)
     value = tl.load(x + row * channels + column, inside, 0.0)
-    factor = tl.load(scale + column, column < channels, 0.0)
-    value = value * factor + tl.load(shift + column, column < channels, 0.0)
+    factor = _per_channel(scale, column, channels)
+    value = value * factor + _per_channel(shift, column, channels)
     tl.store(y + row * channels + column, tl.where(value < 0, 0.0, value), inside)
 
 
@@ -117,8 +122,8 @@ def scale_relu_backward(
 ) -> None:
     row, column, inside = _tile(rows, channels, ROWS, COLUMNS)
     value = tl.load(x + row * channels + column, inside, 0.0)
-    factor = tl.load(scale + column, column < channels, 0.0)
-    active = value * factor + tl.load(shift + column, column < channels, 0.0) > 0
+    factor = _per_channel(scale, column, channels)
+    active = value * factor + _per_channel(shift, column, channels) > 0
     passed = tl.where(active, tl.load(d_y + row * channels + column, inside, 0.0), 0.0)
     tl.store(d_x + row * channels + column, passed * factor, inside)
     _store_sums(sums, column, channels, passed * value, passed)
