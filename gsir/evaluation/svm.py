@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import SGDClassifier
+from scipy.optimize import minimize
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -14,6 +14,7 @@ from gsir.params.svm import Svm
 
 GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
 BLOCK = 512
+ITERATIONS = 150
 
 
 def _products(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -28,6 +29,29 @@ def _products(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
     return products
 
 
+def _one_against_rest(
+    known: np.ndarray, labels: np.ndarray, asked: np.ndarray, c: float
+) -> np.ndarray:
+    """Fit a squared-hinge SVM in linear memory. All classes share each matrix product."""
+    classes = np.unique(labels)
+    sides = np.where(labels[:, None] == classes, np.float32(1), np.float32(-1))
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, bias = np.split(flat.reshape(-1, len(classes)).astype(np.float32), [-1])
+        slack = (1 - sides * (known @ weights + bias)).clip(0)
+        pull = -2 * c * sides * slack
+        loss = (weights**2).sum(dtype=float) / 2 + c * (slack**2).sum(dtype=float)
+        return loss, np.vstack([weights + known.T @ pull, pull.sum(0)], dtype=float).ravel()
+
+    start = np.zeros((known.shape[1] + 1, len(classes)))
+    start[-1] = sides.mean(0)
+    fit = minimize(
+        objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}
+    )
+    weights, bias = np.split(fit.x.reshape(start.shape).astype(np.float32), [-1])
+    return np.asarray(classes[(asked @ weights + bias).argmax(1)])
+
+
 def predict(
     known: np.ndarray, labels: np.ndarray, asked: np.ndarray, costs: list[float]
 ) -> list[np.ndarray]:
@@ -36,12 +60,8 @@ def predict(
     for start in range(0, len(known), BLOCK):  # fitting at once takes a float64 copy
         scaler.partial_fit(known[start : start + BLOCK])
     known, asked = scaler.transform(known), scaler.transform(asked)
-    if len(known) > GRAM_SHAPES:  # the same loss, one class against the rest, in linear memory
-        solvers = [
-            SGDClassifier(alpha=1 / (c * len(known)), average=True, random_state=0, n_jobs=-1)
-            for c in costs
-        ]
-        return [solver.fit(known, labels).predict(asked) for solver in solvers]
+    if len(known) > GRAM_SHAPES:
+        return [_one_against_rest(known, labels, asked, c) for c in costs]
     gram, cross = _products(known, known), _products(asked, known)
     solvers = [SVC(C=c, kernel="precomputed") for c in costs]
     with ThreadPoolExecutor() as pool:  # libsvm uses one core, and releases the GIL
