@@ -1,89 +1,44 @@
 """Turns an archive of raw shapes into the stored format."""
 
-from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
 import h5py
 import numpy as np
 
-from gsir.data.clouds import normalise, shuffled_distinct, to_y_up
+from gsir.data.clouds import sample
 from gsir.data.layouts import Catalogue, Entry, read_catalogue
+from gsir.data.notes import Notes
+from gsir.data.splits import listed_once, with_split
 from gsir.data.store import SPLITS, Index
 from gsir.errors import GsirError
 from gsir.files import whole
 from gsir.params.preprocess import Preprocess
 from gsir.progress import track
-from gsir.seeds import derive_seed
 
 BENCHMARK_TEST_SHAPES = {"modelnet40": 2468, "shapenetpart": 2874}
 PARTS_A_CLASS = 256
 
 
-def _listed_once(entries: list[Entry]) -> list[Entry]:
-    """Keep a shape that several splits list in the most held-out of them."""
-    by_split = sorted(entries, key=lambda entry: SPLITS.index(entry.split))
-    kept = {entry.name: entry for entry in by_split}
-    return [entry for entry in entries if kept[entry.name] is entry]
-
-
-def _with_validation(entries: list[Entry], params: Preprocess) -> list[Entry]:
-    """Move a share of each class's training shapes to validation, unless that split exists."""
-    if any(entry.split == "val" for entry in entries):
-        return entries
-    by_class = defaultdict(list)
-    for entry in entries:
-        if entry.split == "train":
-            by_class[entry.label].append(entry.name)
-    held_out: set[str] = set()
-    for names in by_class.values():
-        names.sort(key=lambda name: derive_seed(params.seed, "val", name))
-        held_out.update(
-            names[: min(max(1, round(params.val_fraction * len(names))), len(names) - 1)]
-        )
-    return [entry._replace(split="val") if entry.name in held_out else entry for entry in entries]
-
-
-def _sample(entry: Entry, params: Preprocess) -> tuple[np.ndarray, np.ndarray | None]:
-    rows = entry.read()
-    if (
-        rows.ndim != 2
-        or rows.shape[1] not in (3, 4)
-        or not len(rows)
-        or rows.dtype.kind not in "fiu"
-    ):
-        raise ValueError(
-            f"expected rows of x, y, z and an optional part, not {rows.dtype}{rows.shape}"
-        )
-    rows = rows.astype(np.float64)
-    if not np.isfinite(rows).all():
-        raise ValueError("it holds values that are not finite")
-    rows = rows[
-        shuffled_distinct(rows[:, :3], derive_seed(params.seed, entry.name))[: params.points]
-    ]
-    if len(rows) < 2:
-        raise ValueError("all of its points coincide")
-    parts = rows[:, 3] if rows.shape[1] == 4 else None
-    if parts is not None and (parts != parts.round().clip(0, PARTS_A_CLASS - 1)).any():
-        raise ValueError(f"its part labels must be whole numbers from 0 to {PARTS_A_CLASS - 1}")
-    return normalise(to_y_up(rows[:, :3], params.up)), parts
-
-
 def _number_parts(
     catalogue: Catalogue, found: list[set[int]], entries: list[Entry], file: h5py.File
-) -> list[list[int]]:
-    """Return each class's parts, renumbering stored labels where classes number their own."""
+) -> tuple[list[list[int]], list[int]]:
+    """Return each class's parts and the source's label for each part.
+
+    Where classes number their own parts, the stored labels are renumbered.
+    """
     if catalogue.parts is not None:
         for entry, own in zip(entries, found, strict=True):
             if foreign := own - set(catalogue.parts[entry.label]):
                 raise GsirError(f"{entry.name} has part {min(foreign)}, which its category lacks")
-        return catalogue.parts
+        return catalogue.parts, sum(catalogue.parts, [])
     if not any(found):
-        return []
+        return [], []
     known: list[set[int]] = [set() for _ in catalogue.classes]
     for entry, own in zip(entries, found, strict=True):
         if not own:
-            raise GsirError(f"{entry.name} has no part labels, while other shapes have")
+            raise GsirError(f"{entry.member} has no part labels, while other shapes have")
         if entry.split != "test":  # test labels must not shape a model
             known[entry.label] |= own
     numbers = np.full((len(known), PARTS_A_CLASS), -1)
@@ -91,7 +46,37 @@ def _number_parts(
         numbers[label, sorted(own)] = numbers.max() + 1 + np.arange(len(own))
     for row, entry in enumerate(entries):
         file["parts"][row] = numbers[entry.label, file["parts"][row]]
-    return [own[own >= 0].tolist() for own in numbers]
+    return [own[own >= 0].tolist() for own in numbers], sum(map(sorted, known), [])
+
+
+def _write_shapes(
+    file: h5py.File, catalogue: Catalogue, entries: list[Entry], params: Preprocess, key: str
+) -> list[set[int]]:
+    """Store each shape's sample, and return the part labels found in each."""
+    shape = (len(entries), params.points)
+    points = file.create_dataset("points", (*shape, 3), np.float32, fillvalue=0)
+    parts = file.create_dataset("parts", shape, np.int16, fillvalue=0)
+    counts, found = [], []
+    notes = Notes(None if params.up == "auto" else params.up, f"{key}.up=z")
+    for row, entry in enumerate(track(entries, "preparing")):
+        with notes.reading(entry.member):
+            scan = entry.read()
+            scan = replace(scan, up=catalogue.up) if catalogue.up else scan
+            up = notes.up_axis(entry.member, scan)
+            cloud, labels, _ = sample(scan, up, params.points, params.seed)
+            points[row, : len(cloud)] = cloud
+            if labels is not None:
+                if not np.isin(labels, range(PARTS_A_CLASS)).all():
+                    raise ValueError(
+                        f"its part labels must be whole numbers from 0 to {PARTS_A_CLASS - 1}; "
+                        f"if that column holds something else, set {key}.parts=null"
+                    )
+                parts[row, : len(cloud)] = labels.astype(np.int16)
+            counts.append(len(cloud))
+            found.append(set() if labels is None else set(np.unique(labels).astype(int).tolist()))
+    notes.finish()
+    file["counts"] = np.array(counts, np.int32)
+    return found
 
 
 def prepare(source: Path, target: Path, params: Preprocess) -> int:
@@ -99,34 +84,24 @@ def prepare(source: Path, target: Path, params: Preprocess) -> int:
     if not is_zipfile(source):
         raise GsirError(f"{source} is missing or damaged: run the download stage again")
     with ZipFile(source) as archive, whole(target) as draft, h5py.File(draft, "w") as file:
-        catalogue = read_catalogue(archive)
-        entries = _with_validation(_listed_once(catalogue.entries), params)
+        catalogue = read_catalogue(archive, params.parts)
+        entries = listed_once(catalogue.entries)
+        tested = sum(entry.split == "test" for entry in entries)
+        entries = with_split(entries, "test", params.test_fraction, params.seed)
+        entries = with_split(entries, "val", params.val_fraction, params.seed)
         if not any(entry.split == "train" for entry in entries):
             raise GsirError(f"{source} has no training shapes")
-        shape = (len(entries), params.points)
-        points = file.create_dataset("points", (*shape, 3), np.float32, fillvalue=0)
-        parts = file.create_dataset("parts", shape, np.int16, fillvalue=0)
-        counts, found = [], []
-        for row, entry in enumerate(track(entries, "preparing")):
-            try:
-                cloud, labels = _sample(entry, params)
-            except ValueError as error:
-                raise GsirError(f"{entry.name} in {source}: {error}") from error
-            points[row, : len(cloud)] = cloud.astype(np.float32)
-            if labels is not None:
-                parts[row, : len(cloud)] = labels.astype(np.int16)
-            counts.append(len(cloud))
-            found.append(set() if labels is None else set(np.unique(labels).astype(int).tolist()))
-        file["counts"] = np.array(counts, np.int32)
-        tested = sum(entry.split == "test" for entry in entries)
+        found = _write_shapes(file, catalogue, entries, params, f"preprocess.{target.stem}")
+        parts, part_labels = _number_parts(catalogue, found, entries, file)
+        is_benchmark = BENCHMARK_TEST_SHAPES.get(catalogue.layout) == tested
         Index(
             names=[entry.name for entry in entries],
             labels=np.array([entry.label for entry in entries]),
             splits=np.array([SPLITS.index(entry.split) for entry in entries]),
             classes=catalogue.classes,
-            parts=_number_parts(catalogue, found, entries, file),
-            benchmark=catalogue.layout
-            if BENCHMARK_TEST_SHAPES.get(catalogue.layout) == tested
-            else None,
+            parts=parts,
+            benchmark=catalogue.layout if is_benchmark else None,
+            part_labels=part_labels,
+            seed=params.seed,
         ).write(file, "shapes")
     return len(catalogue.entries) - len(entries)

@@ -11,7 +11,8 @@ from gsir.data.archive import as_zip, write_zip
 from gsir.data.demo import demo_files
 from gsir.errors import GsirError
 from gsir.files import whole
-from gsir.params.download import NO_PATH, Download
+from gsir.params.base import NO_PATH
+from gsir.params.download import Download
 from gsir.progress import log
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +25,19 @@ class Index:
     classes: list[str]
     parts: list[list[int]]  # of each class; empty without part labels
     benchmark: str | None  # set only for a benchmark with its whole test split
+    part_labels: list[int] = field(default_factory=list)  # the source's label for each part
+    seed: int = 0  # chose each shape's points
 
     def rows(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self.splits, [SPLITS.index(split) for split in splits]))
 
+    def scored_splits(self, score_test: bool) -> list[str]:
+        """The held-out splits that have shapes. The last one gives a run's headlines."""
+        return [split for split in SPLITS[1 : 2 + score_test] if len(self.rows(split))]
+
     def write(self, file: h5py.File, kind: str) -> None:
-        facts = {"classes": self.classes, "parts": self.parts, "benchmark": self.benchmark}
-        file.attrs["gsir"] = make_header(kind, facts)
+        facts = ("classes", "parts", "benchmark", "part_labels", "seed")
+        file.attrs["gsir"] = make_header(kind, {fact: getattr(self, fact) for fact in facts})
         file.create_dataset("names", data=self.names, dtype=h5py.string_dtype())
         file["labels"], file["splits"] = self.labels.astype(np.int32), self.splits.astype(np.uint8)
 
@@ -62,11 +68,16 @@ class Shapes:
             self.counts: np.ndarray = file["counts"][:].astype(np.int64)
             self._points, self._parts = file["points"], file["parts"]
         self.bytes_a_shape: int = self._points.nbytes // len(self.counts)
+        self.most_points: int = self._points.shape[1]
 
     def points(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """(len(rows), N, 3), float32."""
         with reading(self.path):
             return np.stack([self._points[row] for row in rows])
+
+    def clouds(self, rows: Sequence[int] | np.ndarray) -> Iterator[np.ndarray]:
+        """Yield each shape's real points."""
+        return (self.points([row])[0, : self.counts[row]] for row in rows)
 
     def parts(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """(len(rows), N), int64."""

@@ -60,8 +60,11 @@ def _rotation(kind: str, draws: Draws) -> Tensor:
 
 
 def move(points: Tensor, augment: Augment, draws: Draws) -> Tensor:
-    """Stretch each axis, turn and shift each cloud of (B, N, 3)."""
+    """Stretch each axis, mirror, turn and shift each cloud of (B, N, 3)."""
     points = points * augment.scale ** draws.uniform(1, 3)
+    if augment.mirror:  # ShapeNet's shapes face along x, so z runs from side to side
+        sides = torch.ones_like(points[:, :1, :1]).copysign(draws.uniform(1, 1))
+        points = points * functional.pad(sides, (2, 0), value=1)
     if augment.rotation != "none":
         points = points @ _rotation(augment.rotation, draws)
     return points + augment.shift * draws.uniform(1, 3)

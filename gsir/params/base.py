@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 T = TypeVar("T")
+NO_PATH = "archives/README.md"  # DVC needs a dep that exists even when no file is named
 
 
 def _distinct(items: list[T]) -> list[T]:
@@ -38,6 +39,7 @@ class Augment(Section):
     scale: Annotated[float, Field(ge=1)]
     shift: Weight
     crop: Annotated[float, Field(ge=0, lt=1)]
+    mirror: bool
     rotation: Literal["none", "quarter", "up", "any"]
 
 

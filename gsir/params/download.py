@@ -2,9 +2,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from gsir.params.base import Count, Section
+from gsir.params.base import NO_PATH, Count, Section
 
-NO_PATH = "archives/README.md"  # DVC needs a dep that exists even when no file is named
 NAMED_SOURCES = ("demo", "modelnet40", "shapenetpart")
 
 

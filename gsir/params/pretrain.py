@@ -28,7 +28,8 @@ class EncoderRun(Section):
     k: Count
     dynamic: bool
     view_points: Annotated[int, Field(ge=2)]
-    epochs: Count | None
+    epochs: Whole | None
+    start: Annotated[str, Field(min_length=1)]
 
 
 class Pretrain(Optimisation):

@@ -4,6 +4,7 @@ import json
 import h5py
 import numpy as np
 import pytest
+import trimesh
 
 from gsir.data.clouds import normalise
 from gsir.errors import GsirError
@@ -63,7 +64,7 @@ def test_shapenet_keeps_parts_counts_and_its_test_shapes_apart(prepared):
 
 def test_order_repeats_units_and_up_axis_do_not_matter(prepared):
     points = cloud(50)
-    z_up = np.roll(points[::-1], 1, axis=1) * 1000 + 5e6
+    z_up = points[::-1, [0, 2, 1]] * [1000, -1000, 1000] + 5e6
     shapes = prepared([("a/train/x.npy", npy(np.vstack([z_up, z_up])))], up="z")
     assert shapes.counts.tolist() == [50]
     stored, expected = shapes.points([0])[0, :50], normalise(points)
@@ -78,23 +79,122 @@ def test_parts_are_numbered_across_classes_from_training_shapes_alone(prepared):
         [(f"{name}.npy", npy(cloud(64, parts=parts))) for name, parts in files.items()]
     )
     assert shapes.index.parts == [[0, 1], [2, 3]]
+    assert shapes.index.part_labels == [1, 2, 1, 7]
     assert [set(own) for own in shapes.parts(range(3))] == [{0, -1}, {0, 1}, {2, 3}]
     assert len(shapes.index.rows("train")) == 2  # a class's only shape stays in training
+
+
+def text(rows, separator=" "):
+    np.savetxt(content := io.BytesIO(), rows, "%g", separator)
+    return content.getvalue()
+
+
+def shard(count, **arrays):
+    with h5py.File(content := io.BytesIO(), "w") as file:
+        file.update(data=np.float32([cloud(70, seed) for seed in range(count)]), **arrays)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "classes", "sizes"),
+    [
+        ("top/{c}/{i}.xyz", ["a", "b"], [14, 2, 4]),
+        ("{c}/{i}/model.XYZ", ["a", "b"], [14, 2, 4]),
+        ("{split}/{c}/{i}.xyz", ["a", "b"], [12, 2, 6]),
+        ("{c}/{split}/{i}.xyz", ["a", "b"], [12, 2, 6]),
+        ("{c}{i}.xyz", ["unlabelled"], [14, 2, 4]),
+    ],
+)
+def test_folders_name_classes_and_missing_splits_are_drawn(prepared, pattern, classes, sizes):
+    members = [
+        (pattern.format(c=c, i=i, split="Testing" if i < 3 else "train"), text(cloud(9, i)))
+        for c in "ab"
+        for i in range(10)
+    ]
+    members += [("README.txt", b"Hello"), ("__MACOSX/a/x.xyz", b"?")]
+    members += [("index.csv", b"name,class")] * ("/" in pattern)
+    index = prepared(members).index
+    assert index.classes == classes
+    assert np.bincount(index.splits).tolist() == sizes
+    assert index.splits.tolist() == prepared(members[::-1]).index.splits.tolist()
+    assert index.splits.tolist() != prepared(members, seed=1).index.splits.tolist()
+
+
+def test_parts_come_from_a_column_or_a_side_file_and_follow_their_points(prepared):
+    rows = cloud(40, parts=[3, 5])
+    rows[:, 1] += 100 * rows[:, 3]
+    rows[0, :3] = np.nan
+    side_files = [("x.xyz", text(rows[:, :3])), ("x.SEG", text(rows[:, 3]))]
+    for members, parts in ((side_files, "auto"), ([("x.xyz", text(rows))], 4)):
+        shapes = prepared(members, parts=parts)
+        assert (shapes.counts[0], shapes.index.part_labels) == (39, [3, 5])
+        assert ((shapes.points([0])[0, :39, 1] > 0) == shapes.parts([0])[0, :39]).all()
+    assert prepared(side_files, parts=None).index.parts == []
+
+
+def test_modelnet_meshes_are_z_up(prepared, capsys):
+    tower = trimesh.creation.box([1, 1, 9]).export(file_type="off").encode()
+    shapes = prepared([("ModelNet10/bed/train/bed_0001.off", tower)])
+    assert np.ptp(shapes.points([0])[0], axis=0).argmax() == 1
+    assert "up axis of 1 shape: z" in capsys.readouterr().err
+
+
+RESAMPLED = {
+    "r/modelnet40_shape_names.txt": b"bed\nnight_stand\n",
+    "r/modelnet40_train.txt": b"night_stand_0001\n",
+    "r/modelnet40_test.txt": b"bed_0002\n",
+    "r/night_stand/night_stand_0001.txt": text(np.tile(cloud(70), 2), ","),
+    "r/bed/bed_0002.txt": text(np.tile(cloud(70), 2), ","),
+}
+PART_SHARDS = {
+    f"hdf5_data/ply_data_{split}0.h5": shard(1, label=[[1]], pid=np.resize([4, 5], (1, 70)))
+    for split in ("train", "val", "test")
+}
+V0 = {
+    "v/synsetoffset2category.txt": b"Bag\t02\n",
+    "v/02/points/b.pts": text(cloud(70)),
+    "v/02/points_label/b.seg": b"1\n2\n" * 35,
+}
+SCANS = {
+    f"main_split/{split}_objectdataset{variant}.h5": shard(1, label=[label], mask=np.ones((1, 70)))
+    for split in ("training", "test")
+    for variant, label in (("", 14), ("_augmentedrot_scale75", 0))
+}
+
+
+@pytest.mark.parametrize(
+    ("members", "classes", "splits", "parts"),
+    [
+        (RESAMPLED, ["night_stand", "bed"], [0, 2], {0}),
+        (PART_SHARDS, ["Bag"] * 3, [2, 0, 1], {4, 5}),
+        (V0, ["Bag"], [0], {4, 5}),
+        (SCANS, ["toilet"] * 2, [0, 2], {0}),
+    ],
+)
+def test_other_releases(prepared, members, classes, splits, parts):
+    shapes = prepared(members.items())
+    assert [shapes.index.classes[label] for label in shapes.index.labels] == classes
+    assert (shapes.index.splits.tolist(), set(shapes.parts([0])[0])) == (splits, parts)
 
 
 @pytest.mark.parametrize(
     ("members", "message"),
     [
-        ({"a/train/x.npy": npy(np.ones((9, 3)))}, "a/train/x .*coincide"),
-        ({"a/train/x.npy": npy(cloud(9) * np.nan)}, "a/train/x .*not finite"),
-        ({"a/train/x.npy": npy(cloud(9).T)}, "a/train/x .*rows of x, y, z"),
-        ({"a/train/x.npy": npy(cloud(9, parts=[0.5]))}, "a/train/x .*whole numbers"),
-        ({"a/train/x.npy": npy(cloud(9))[:-8]}, "cannot read a/train/x.npy"),
-        ({"a/train/x.npy": npy(np.array([{}]))}, "cannot read a/train/x.npy"),
+        ({"a/train/x.npy": npy(np.ones((9, 3)))}, "a/train/x.npy: .*coincide"),
+        ({"a/train/x.npy": npy(cloud(9) * np.nan)}, "a/train/x.npy: .*not finite"),
+        ({"a/train/x.npy": npy(cloud(9).T)}, "a/train/x.npy: .*rows of x, y, z"),
+        ({"a/train/x.npy": npy(cloud(9, parts=[0.5]))}, "a/train/x.npy: .*whole numbers"),
+        ({"a/train/x.npy": npy(cloud(9))[:-8]}, "a/train/x.npy: "),
+        ({"a/train/x.npy": npy(np.array([{}]))}, "a/train/x.npy: Object arrays"),
         ({"a/test/x.npy": npy(cloud(9))}, "no training shapes"),
+        ({"a/x.npy": npy(cloud(9)), "a/x.xyz": b"1 2 3"}, "x.npy and a/x.xyz are one shape"),
+        ({"a/x.npy": npy(cloud(9)), "y.npy": npy(cloud(9))}, "y.npy is in no class folder"),
+        ({"a/train/x.npy": npy(cloud(9)), "a/y.npy": npy(cloud(9))}, "y.npy is in no train"),
+        ({"x.npy": npy(cloud(9)), "x.seg": b"1 2"}, "x.npy: it has 9 points but 2 labels"),
+        ({"x.ply": b"", "y.npy": npy(cloud(9)), "z.stl": b""}, "2 files.*\n  x.ply: .*\n  z.stl: "),
         ({"notes.md": b""}, "no known layout"),
         (modelnet() | {"m/ply_data_test0.h5": b"\x89HDF"}, "cannot read m/ply_data_test0.h5"),
-        (shapenet() | {"s/02/b.txt": b"1 2 3 0 0 0 4\n1 2"}, "cannot read s/02/b.txt"),
+        (shapenet() | {"s/02/b.txt": b"1 2 3 0 0 0 4\n1 2"}, "s/02/b.txt: line 2"),
         (shapenet() | {"s/02/b.txt": b"1 2 3 0 0 0 4\n1 2 4 0 0 0 9"}, "02/b has part 9"),
     ],
 )

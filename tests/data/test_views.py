@@ -27,12 +27,19 @@ def test_a_crop_removes_one_end():
 
 @pytest.mark.parametrize("rotation", ["quarter", "up", "any"])
 def test_rotations_are_rotations(rotation):
-    augment = Augment(scale=1, shift=0, crop=0, rotation=rotation)
+    augment = Augment(scale=1, shift=0, crop=0, mirror=False, rotation=rotation)
     turned = move(torch.eye(3).expand(64, 3, 3), augment, draws(64))
     assert_close(turned @ turned.mT, torch.eye(3).expand(64, 3, 3))
     assert_close(turned.det(), torch.ones(64))
     assert torch.allclose(turned[:, 1, 1], torch.ones(64)) == (rotation != "any")
     assert (len(turned.round(decimals=4).unique(dim=0)) == 4) == (rotation == "quarter")
+
+
+def test_half_of_the_views_are_mirrored_from_side_to_side():
+    augment = Augment(scale=1, shift=0, crop=0, mirror=True, rotation="none")
+    moved = move(torch.ones(200, 1, 3), augment, draws(200))[:, 0]
+    assert moved.unique(dim=0).tolist() == [[1, 1, -1], [1, 1, 1]]
+    assert abs(moved[:, 2].mean()) < 0.2
 
 
 def test_samplers_on_a_line():

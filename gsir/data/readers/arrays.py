@@ -1,0 +1,102 @@
+"""NPY, NPZ and HDF5. An array is one cloud (n, columns) or a stack of them."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+
+from gsir.data.scan import PartColumn, Scan, check_claim, choose_columns, from_columns, named_axes
+
+POINT_KEYS = ("points", "xyz", "data", "pos", "coords", "vertices", "pc", "pointcloud")
+MOST_COLUMNS = 32
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    check_claim(math.prod(shape[:-1] or shape))
+    check_claim(math.prod(shape) // MOST_COLUMNS)
+
+
+def from_array(rows: np.ndarray, part: PartColumn = None) -> list[Scan]:
+    if names := rows.dtype.names:
+        return [from_columns([rows[names[i]] for i in choose_columns(names, part)])]
+    width = rows.shape[-1] if rows.ndim in (2, 3) else 0
+    if (
+        not 3 <= width <= MOST_COLUMNS
+        or rows.shape[-2] == 3 < width
+        or rows.dtype.kind not in "fiu"
+    ):
+        raise ValueError(f"expected rows of x, y, z, not {rows.dtype}{rows.shape}")
+    chosen = choose_columns(["", "", "", "part"] if width == 4 else [""] * width, part, [0, 1, 2])
+    if not len(rows):
+        raise ValueError("it holds no points")
+    clouds = rows if rows.ndim == 3 else [rows]
+    return [from_columns([cloud[:, i] for i in chosen]) for cloud in clouds]
+
+
+def _shape_in_header(file: IO[bytes]) -> tuple[int, ...]:
+    old = np.lib.format.read_magic(file) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    return read(file)[0]
+
+
+def _load_npy(file: IO[bytes]) -> np.ndarray:
+    _check_shape(_shape_in_header(file))
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def read_npy(file: IO[bytes], part: PartColumn) -> list[Scan]:
+    return from_array(_load_npy(file), part)
+
+
+def _from_container(
+    shapes: Mapping[str, tuple[int, ...]], load: Callable[[str], np.ndarray], part: PartColumn
+) -> list[Scan]:
+    """Read the array of points among several, given the shape of each by its key."""
+    keys = list(shapes)
+    names = [key.rsplit("/", 1)[-1].lower() for key in keys]
+    if named_axes(names):
+        return [from_columns([load(keys[i]) for i in choose_columns(names, part)])]
+    found = [key for key, name in zip(keys, names, strict=True) if name in POINT_KEYS]
+    found = found or [key for key in keys if len(shapes[key]) > 1] or keys
+    if len(found) != 1:
+        raise ValueError(f"name its array of coordinates `points`; it has {keys}")
+    rows = load(found[0])
+    if isinstance(part, str) and rows.ndim == 2:  # the parts may be an array of their own
+        for place in choose_columns(names, part, [0, 0, 0])[3:]:
+            if math.prod(shapes[keys[place]]) > 1:  # one number would be the shape's class
+                return [from_columns([*from_array(rows)[0].points.T, load(keys[place])])]
+    return from_array(rows, part)
+
+
+def read_npz(file: IO[bytes], part: PartColumn) -> list[Scan]:
+    with ZipFile(file) as archive:
+        shapes = {
+            name.removesuffix(".npy"): _shape_in_header(archive.open(name))
+            for name in archive.namelist()
+        }
+        return _from_container(shapes, lambda key: _load_npy(archive.open(f"{key}.npy")), part)
+
+
+def read_hdf5(file: IO[bytes], part: PartColumn) -> list[Scan]:
+    import h5py
+
+    shapes: dict[str, tuple[int, ...]] = {}
+
+    def note(key: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset):
+            shapes[key] = item.shape
+
+    def load(key: str) -> np.ndarray:
+        _check_shape(shapes[key])
+        if container[key].external or container[key].is_virtual:
+            raise ValueError(f"its array {key} is stored in other files")
+        return np.asarray(container[key])
+
+    with h5py.File(file) as container:
+        if "gsir" in container.attrs:  # its rows would be padded shapes or features
+            raise ValueError("it is one of gsir's outputs, not a scan")
+        container.visititems(note)
+        return _from_container(shapes, load, part)

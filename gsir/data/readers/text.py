@@ -1,0 +1,180 @@
+"""Tables of points in text, as scanners, scripts and spreadsheets save them."""
+
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from gsir.data.scan import (
+    MOST_POINTS,
+    PartColumn,
+    Scan,
+    check_claim,
+    check_count,
+    choose_columns,
+    from_columns,
+    named_axes,
+)
+
+ENDINGS = (".xyz", ".pts", ".txt", ".csv", ".tsv", ".asc")
+SEPARATORS = (";", "\t", ",", "|", None)  # None is any white space
+FILLER = ' \t\r\n,;|"\x1a'
+HEAD_LINES = 200
+NUMBER = re.compile(r"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
+QUOTED = re.compile(r'"[^"]*"')
+
+
+class Dialect(NamedTuple):
+    separator: str | None
+    numeric: tuple[bool, ...]  # for each column
+
+
+def _plain(line: str, separator: str | None) -> str:
+    """Drop quotes and a trailing comment, and turn decimal commas into points."""
+    if '"' in line:
+        inside = str.maketrans({separator or " ": "_", ",": ".", '"': None})
+        line = QUOTED.sub(lambda match: match[0].translate(inside), line)
+    if "#" in line:
+        line = re.sub(r"\s#\s.*", "", line)
+    return line if separator == "," else line.replace(",", ".")
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    return [cell.strip() for cell in _plain(line, separator).split(separator)]
+
+
+def _numeric(line: str, separator: str | None) -> tuple[bool, ...]:
+    return tuple(bool(NUMBER.fullmatch(cell)) for cell in _cells(line, separator))
+
+
+def _dialect(line: str) -> Dialect | None:
+    for separator in SEPARATORS:
+        if sum(numeric := _numeric(line, separator)) >= 3:
+            return Dialect(separator, numeric)
+    return None
+
+
+def _first_row(head: list[str], dialect: Dialect) -> int:
+    """Find the first line that is a row of points, even a damaged one."""
+    for place, line in enumerate(head):
+        pairs = zip(_numeric(line, dialect.separator), dialect.numeric, strict=False)
+        if [found for found, expected in pairs if expected][:3].count(True) >= 2:
+            cells = [cell for cell in _cells(line, dialect.separator) if cell]
+            # pandas calls unnamed columns 0, 1, 2; only among whole numbers is that a point.
+            numbered = cells == [str(i) for i in range(len(cells))]
+            if numbered and any("." in _plain(row, dialect.separator) for row in head[place:]):
+                return place + 1
+            if not line.lstrip().startswith(("#", "//", "%")):
+                return place
+    raise ValueError("it has no rows of three numbers")
+
+
+def _column_names(preamble: list[str], row: str, dialect: Dialect) -> list[str]:
+    width = len(dialect.numeric)
+    for line in reversed(preamble):
+        line = re.sub(r" ?(\(.*?\)|\[.*?\])", "", line.lstrip("#/% "))  # units
+        for separator in (dialect.separator, ",", None):
+            if named_axes(names := _cells(line, separator)):
+                if dialect.separator == "," and width == 2 * len(names):
+                    raise ValueError("its commas separate both columns and decimals")
+                if len(names) == width - 1 and row.startswith('"'):  # R's row names
+                    return ["", *names]
+                if separator == dialect.separator or len(names) == width:
+                    return (names + [""] * width)[:width]
+    last = _cells(preamble[-1], dialect.separator) if preamble else []
+    return last if len(last) == width else [""] * width
+
+
+def _numbers_rows(column: np.ndarray) -> bool:
+    steps = np.diff(column)
+    return len(steps) > 1 and bool((steps >= 1).all() and np.median(steps) == 1)
+
+
+class _Rows:
+    """Hands plain rows to NumPy, and keeps what an error message or a check of counts needs."""
+
+    def __init__(self, lines: Iterable[str], separator: str | None, passed: int) -> None:
+        self._lines, self._separator = lines, separator
+        self.number, self.line, self.claimed = passed, "", 0
+
+    def __iter__(self) -> Iterator[str]:
+        for number, line in enumerate(self._lines, self.number + 1):
+            if (content := line.strip(FILLER)) and content[0] not in "#/%":
+                if content.isdigit() and self.claimed:  # a PTS file counts each of its scans
+                    self.claimed += int(content)
+                    continue
+                self.number, self.line = number, line
+                yield _plain(line, self._separator)
+
+
+def read_text(file: IO[bytes], part: PartColumn) -> list[Scan]:
+    lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+    head = list(islice(lines, HEAD_LINES))
+    if any("\0" in line for line in head):
+        raise ValueError("it is not UTF-8 text: save it with that encoding")
+    votes = Counter(filter(None, map(_dialect, head[-20:] + head[:20])))
+    if not (votes := votes or Counter(filter(None, map(_dialect, head)))):
+        raise ValueError("it has no rows of three numbers")
+    dialect = votes.most_common(1)[0][0]
+    start = _first_row(head, dialect)
+    preamble = [line for line in head[:start] if line.strip(FILLER)]
+    names = _column_names(preamble, "".join(head[start : start + 1]), dialect)
+    places = [place for place, numeric in enumerate(dialect.numeric) if numeric]
+    chosen = choose_columns(names, part, places[:3])
+    # Without names, the first of four columns may turn out to number the rows.
+    first = _cells(head[min(start, len(head) - 1)], dialect.separator)[places[0] :][:1]
+    spare = places[3:4] if not named_axes(names) and "".join(first).isdigit() else []
+
+    rows = _Rows(chain(head[start:], lines), dialect.separator, start)
+    counts = [line.strip(FILLER) for line in preamble if line.strip(FILLER).isdigit()]
+    rows.claimed = int(counts[-1]) if counts else 0
+    check_claim(rows.claimed)
+    try:
+        table = np.loadtxt(
+            islice(rows, MOST_POINTS + 1),
+            delimiter=dialect.separator,
+            usecols=chosen + spare,
+            comments=None,
+            ndmin=2,
+        )
+    except ValueError as error:
+        shown = rows.line.strip()[:60]
+        raise ValueError(f"line {rows.number} is cut off or lacks a number: {shown!r}") from error
+    check_claim(len(table))
+    check_count(rows.claimed or len(table), len(table))
+    if not rows.line.endswith("\n") and len(_cells(rows.line, dialect.separator)) < len(names):
+        raise ValueError(f"it is cut off within line {rows.number}")
+    columns = list(table.T[: len(chosen)])
+    if spare and _numbers_rows(columns[0]):
+        columns[:3] = *columns[1:3], table[:, -1]
+    return [from_columns(columns)]
+
+
+def read_header(file: IO[bytes], last: str) -> list[str]:
+    """Read a PLY or PCD header, up to the line that begins with `last`."""
+    lines = []
+    while (line := file.readline(1 << 16)) and file.tell() < 1 << 20:
+        if text := " ".join(line.decode("utf-8-sig", errors="replace").split()):
+            lines.append(text)
+            if text.startswith(last):
+                return lines
+    raise ValueError(f"it is cut off or of another format: its header has no {last} line")
+
+
+def read_counted_rows(
+    file: IO[bytes], count: int, width: int, chosen: list[int]
+) -> list[np.ndarray]:
+    """Read the `chosen` columns of the rows that such a header announces."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about having no rows, reported below
+            rows = islice(filter(bytes.strip, file), count)
+            table = np.loadtxt(rows, usecols=[*chosen, width - 1], ndmin=2)
+    except ValueError as error:
+        raise ValueError(f"it is cut off or damaged: {error}") from error
+    check_count(count, len(table))
+    return list(table.T[:-1])
