@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from functools import reduce
@@ -11,12 +10,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from gsir.project import create_project
+
 ROOT = Path(__file__).parents[2]
-SOURCES = [
-    "gsir", "stages", "profiles", "archives/README.md", "dvc.yaml", "params.yaml", ".gitignore",
-    ".gitattributes", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "metrics/segment/.gitkeep",
-    "metrics/upsample/.gitkeep",
-]  # fmt: skip
 TINY = """
     download.objects.demo_shapes=60 download.parts.demo_shapes=60
     preprocess.objects.points=64 preprocess.parts.points=64
@@ -57,14 +53,9 @@ class Project:
 
     @classmethod
     def create(cls, folder):
-        for name in SOURCES:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy2)(
-                ROOT / name, folder / name
-            )
+        create_project(folder)
         project = cls(folder)
         project.set(*TINY)
-        project.run("git init -q")
         project.commit()
         return project
 

@@ -27,7 +27,8 @@ def imported_files(file, seen):
     if file in seen:
         return seen
     seen.add(file)
-    if file == "gsir/params/__init__.py":  # checks every section, but a stage uses only its own
+    # One checks every section, though a stage uses only its own; the other's imports are lazy.
+    if file in ("gsir/params/__init__.py", "gsir/__init__.py"):
         return seen
     for node in ast.walk(ast.parse((ROOT / file).read_text())):
         if isinstance(node, ast.Import | ast.ImportFrom):

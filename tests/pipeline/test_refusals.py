@@ -45,6 +45,6 @@ def test_five_shapes_with_a_class_of_one_go_through(project):
 
 def test_a_newer_format_is_refused(project):
     with h5py.File(project.folder / "data/features.h5", "r+") as file:
-        file.attrs["gsir"] = file.attrs["gsir"].replace('"version": 1', '"version": 99')
+        file.attrs["gsir"] = file.attrs["gsir"].replace('"version": 2', '"version": 99')
     output = project.run("dvc repro --single-item svm", fails=True)
     assert "data/features.h5 has features format version 99" in only_error(output)

@@ -66,9 +66,7 @@ def test_a_pulled_clone_has_nothing_to_run(project, tmp_path):
 
 def test_queued_experiments_use_their_own_code_and_params(project):
     code = project.folder / "gsir/evaluation/svm.py"
-    code.write_text(
-        code.read_text().replace("Outcome(c, predicted)", "Outcome(1000 * c, predicted)")
-    )
+    code.write_text(code.read_text().replace("Outcome(c, ", "Outcome(1000 * c, "))
     project.run("dvc exp run svm --queue --name sweep -S svm.c=0.5,0.25")
     project.run("git checkout .")
     project.run("dvc exp run --run-all --jobs 2")

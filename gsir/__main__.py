@@ -1,0 +1,3 @@
+from gsir.cli import main
+
+main()

@@ -1,0 +1,216 @@
+"""The `gsir` command. Each subcommand imports what it needs late, so that --help is instant."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from gsir.command import make_app, run_app
+
+if TYPE_CHECKING:
+    from gsir.inference.inputs import Shape
+    from gsir.inference.predictor import Predictor
+
+app = make_app()
+
+Inputs = Annotated[list[Path], typer.Argument(help="Files or folders of point clouds or meshes.")]
+Model = Annotated[str, typer.Option(help="A shipped model's name, or a model from the pipeline.")]
+Up = Annotated[
+    Literal["x", "y", "z"] | None,
+    typer.Option(case_sensitive=False, help="The up axis. Default: z for LAS and LAZ, else y."),
+]
+TopK = Annotated[int, typer.Option("--top-k", "-k", min=1, help="Answers for each shape.")]
+Table = Annotated[Path | None, typer.Option("--out", "-o", help="A .csv file, not the screen.")]
+Clouds = Annotated[
+    Path, typer.Option("--out", "-o", help="A file for one shape, or a folder for any number.")
+]
+Format = Annotated[
+    Literal["ply", "las", "laz", "xyz", "txt", "csv", "npy"],
+    typer.Option("--format", help="Of the files in an --out folder."),
+]
+Picture = Annotated[bool, typer.Option("--picture", help="Also draw each result, as NAME.png.")]
+
+
+@app.callback(no_args_is_help=True)
+def about() -> None:
+    """Features, classes, parts and denser clouds for your shapes. Only coordinates are used."""
+
+
+def _load(model: str) -> "Predictor":
+    from gsir import load, runtime
+
+    runtime.start()
+    return load(model)
+
+
+def _check_output(out: Path | None, endings: tuple[str, ...], inputs: list[Path]) -> None:
+    from gsir.inference.inputs import files_in
+    from gsir.inference.outputs import Guard
+
+    if out:
+        Guard(file for path in inputs for file in files_in(path)).allow(out, endings)
+
+
+def _answer(names: list[str], answers: list[list[Any]], out: Path | None) -> None:
+    """Show or save each shape's ranked answers, which are named tuples."""
+    from gsir.files import write_csv, write_rows
+
+    rows = [
+        {"shape": name, "rank": rank, **answer._asdict()}
+        for name, own in zip(names, answers, strict=True)
+        for rank, answer in enumerate(own, 1)
+    ]
+    write_csv(out, rows) if out else write_rows(sys.stdout, rows)
+
+
+@app.command()
+def embed(
+    inputs: Inputs,
+    out: Annotated[Path, typer.Option("--out", "-o", help="A .npy, .csv or .h5 file.")],
+    model: Model = "modelnet40",
+    up: Up = None,
+    per_point: Annotated[bool, typer.Option("--per-point", help="One row a point.")] = False,
+) -> None:
+    """Write one row of features a shape, in input order."""
+    import numpy as np
+
+    from gsir.inference.embeddings import ENDINGS, Embeddings
+    from gsir.inference.inputs import each_shape
+    from gsir.progress import log
+
+    predictor = _load(model)
+    _check_output(out, ENDINGS, inputs)
+    if per_point:
+        results = each_shape(
+            inputs, up, lambda shape: (shape.name, predictor.point_features(shape))
+        )
+        names, rows = zip(*results, strict=True)
+        features = rows[0] if len(rows) == 1 else np.concatenate(rows)
+        embeddings = Embeddings(list(names), features, predictor.fingerprint, list(map(len, rows)))
+    else:
+        embeddings = predictor.embeddings(inputs, up)
+    embeddings.save(out)
+    log("wrote {:,} × {:,} features to {}".format(*embeddings.features.shape, out))
+
+
+@app.command()
+def classify(
+    inputs: Inputs, model: Model = "modelnet40", top_k: TopK = 1, up: Up = None, out: Table = None
+) -> None:
+    """Name each shape's likeliest classes."""
+    predictor = _load(model)
+    _check_output(out, (".csv",), inputs)
+    predictor.classify([])  # refuses a model without a classifier before any file is read
+    embeddings = predictor.embeddings(inputs, up)
+    _answer(embeddings.names, predictor.classify(embeddings, top_k), out)
+
+
+@app.command()
+def search(
+    inputs: Inputs,
+    among: Annotated[
+        Path, typer.Option("--in", help="A folder of shapes, or a file from `gsir embed`.")
+    ],
+    model: Model = "modelnet40",
+    top_k: TopK = 5,
+    up: Up = None,
+    out: Table = None,
+) -> None:
+    """Find the shapes most similar to each input."""
+    from gsir.inference.embeddings import ENDINGS, Embeddings
+
+    predictor = _load(model)
+    _check_output(out, (".csv",), [*inputs, among])
+    is_saved = among.suffix.lower() in ENDINGS and not among.is_dir()
+    known = Embeddings.read(among) if is_saved else among
+    asked = predictor.embeddings(inputs, up)
+    _answer(asked.names, predictor.search(asked, known, top_k, up), out)
+
+
+@app.command()
+def segment(
+    inputs: Inputs,
+    out: Clouds,
+    category: Annotated[str | None, typer.Option(help="Default: inferred and printed.")] = None,
+    model: Model = "shapenetpart",
+    up: Up = None,
+    ending: Format = "ply",
+    picture: Picture = False,
+) -> None:
+    """Label every point, or every vertex of a mesh, with its part."""
+    from gsir.inference.inputs import each_shape
+    from gsir.inference.outputs import write_cloud, write_picture
+    from gsir.inference.targets import Targets
+
+    predictor = _load(model)
+    label, targets = predictor.segmenter(category), Targets(inputs, out, f".{ending}")
+
+    def work(shape: "Shape") -> str:
+        scan, path, parts = shape.scan, targets.cloud(shape.name), label(shape)
+        points, labels = scan.real(scan.points), scan.real(parts.labels)
+        write_cloud(path, points, labels)
+        if picture:
+            write_picture(path.with_suffix(".png"), {parts.category: (points, labels)}, shape.up)
+        how = "" if category else " (inferred)"
+        return f"{shape.name}: category {parts.category}{how}, {len(points):,} points → {path}"
+
+    for line in each_shape(inputs, up, work):
+        print(line)
+
+
+@app.command()
+def upsample(
+    inputs: Inputs,
+    out: Clouds,
+    rate: Annotated[
+        int | None,
+        typer.Option("--rate", "-r", min=2, help="Output points for each input point. Default: 4."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="As for the other commands; it sets the default rate.")
+    ] = None,
+    up: Up = None,
+    ending: Format = "ply",
+    picture: Picture = False,
+) -> None:
+    """Write each cloud's points, followed by new ones between them."""
+    import numpy as np
+
+    from gsir.inference.inputs import each_shape
+    from gsir.inference.outputs import write_cloud, write_picture
+    from gsir.inference.targets import Targets
+
+    predictor = _load(model or ("upsample2x" if rate == 2 else "upsample4x"))
+    densify, targets = predictor.upsampler(rate), Targets(inputs, out, f".{ending}")
+
+    def work(shape: "Shape") -> str:
+        path, dense = targets.cloud(shape.name), densify(shape)
+        write_cloud(path, dense)
+        if picture:
+            given = len(dense) // (rate or predictor.rate)
+            is_new = (np.arange(len(dense)) >= given).astype(int)
+            views = {"input": (dense[:given], is_new[:given]), "output": (dense, is_new)}
+            write_picture(path.with_suffix(".png"), views, shape.up)
+        return f"{shape.name}: {len(dense):,} points → {path}"
+
+    for line in each_shape(inputs, up, work):
+        print(line)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where the project goes.")],
+    data: Annotated[
+        Path | None, typer.Option(exists=True, help="Your shapes, in place of the demo's.")
+    ] = None,
+) -> None:
+    """Make a pipeline project with its own git repository, ready for `dvc repro`."""
+    from gsir.project import create_project
+
+    create_project(folder, data)
+    print(f"Made {folder}. Run `dvc repro` there.")
+
+
+def main() -> None:
+    run_app(app)

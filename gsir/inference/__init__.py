@@ -1,0 +1,1 @@
+"""A saved model applied to users' clouds."""

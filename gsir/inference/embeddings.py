@@ -1,0 +1,100 @@
+"""Sets of embeddings: saving, reading and searching them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+
+from gsir.errors import GsirError
+from gsir.files import spreadsheet_text, whole
+from gsir.formats import make_header, read_header
+
+ENDINGS = (".npy", ".csv", ".h5")
+SIMILARITIES_AT_ONCE = 1 << 24
+
+
+class Match(NamedTuple):
+    name: str
+    row: int  # among the shapes searched
+    similarity: float  # a cosine
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    names: list[str]  # of the shapes
+    features: np.ndarray  # one row a shape, or with `counts` one a point
+    model: str | None  # a fingerprint, where the file keeps it
+    counts: list[int] | None = None  # each shape's rows
+    origin: str = "the set of embeddings"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write .npy (features alone), .csv (with names) or .h5 (with the model's fingerprint)."""
+        path = Path(path)
+        if (ending := path.suffix.lower()) not in ENDINGS:
+            raise GsirError(f"{path} must end in one of {' '.join(ENDINGS)}")
+        with whole(path) as draft, draft.open("w+b") as file:
+            if ending == ".npy":
+                np.save(file, self.features)
+            elif ending == ".csv":
+                file.writelines(line.encode(errors="replace") for line in self._csv_lines())
+            else:
+                with h5py.File(file, "w") as container:
+                    container.attrs["gsir"] = make_header("embeddings", {"model": self.model})
+                    names = [name.encode(errors="replace") for name in self.names]
+                    container.create_dataset("names", data=names, dtype=h5py.string_dtype())
+                    container["features"] = self.features
+                    if self.counts:
+                        container["counts"] = self.counts
+
+    def _csv_lines(self) -> Iterator[str]:
+        width = self.features.shape[1]
+        yield ",".join(["name", *(f"f{i}" for i in range(width))]) + "\n"
+        quoted = [spreadsheet_text(name).replace('"', '""') for name in self.names]
+        line = '"%s"' + ",%.9g" * width + "\n"  # nine digits bring a float32 back exactly
+        owners = np.repeat(np.arange(len(quoted)), self.counts or 1)
+        for owner, row in zip(owners, self.features, strict=True):
+            yield line % (quoted[owner], *row.tolist())
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Embeddings":
+        """Read a saved set with one row a shape. In an .npy file, a row's name is its number."""
+        path, model = Path(path), None
+        try:
+            if path.suffix.lower() == ".npy":
+                features = np.load(path, allow_pickle=False)
+                names = [f"row {row}" for row in range(len(features))]
+            elif path.suffix.lower() == ".csv":
+                import pandas as pd
+
+                table = pd.read_csv(path, dtype={"name": str}, na_filter=False)
+                names, features = table.pop("name").tolist(), table.to_numpy()
+            else:
+                with h5py.File(path) as container:
+                    model = read_header(path, "embeddings", container.attrs.get("gsir"))["model"]
+                    names, features = list(container["names"].asstr()), container["features"][:]
+            features = features.astype(np.float32)
+            if features.ndim != 2 or len(features) != len(names) or not np.isfinite(features).all():
+                raise ValueError("it does not hold one row of features a shape")
+        except (OSError, ValueError, KeyError, EOFError, TypeError) as error:
+            raise GsirError(f"cannot read the embeddings {path}: {error}") from error
+        return cls(names, features, model, origin=str(path))
+
+
+def most_similar(
+    asked: np.ndarray, known: np.ndarray, names: list[str], top_k: int
+) -> list[list[Match]]:
+    asked, known = (
+        x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-30) for x in (asked, known)
+    )
+    top_k, step = min(top_k, len(known)), max(1, SIMILARITIES_AT_ONCE // max(1, len(known)))
+    matches = []
+    for start in range(0, len(asked), step):
+        for cosines in asked[start : start + step] @ known.T:
+            best = np.argpartition(-cosines, top_k - 1)[:top_k].tolist()
+            best.sort(key=lambda row: (-cosines[row], row))  # noqa: B023
+            matches.append([Match(names[row], row, float(cosines[row])) for row in best])
+    return matches

@@ -1,0 +1,63 @@
+"""Makes a pipeline project outside gsir's own checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from gsir.errors import GsirError
+from gsir.progress import log
+
+PACKAGE = Path(__file__).parent
+# A wheel carries these under gsir/template, as pyproject.toml lists them.
+PIPELINE = (
+    "dvc.yaml", "params.yaml", "stages", "profiles", "archives/README.md", ".gitignore",
+    ".gitattributes", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "metrics/segment/.gitkeep",
+    "metrics/upsample/.gitkeep",
+)  # fmt: skip
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    """Return git's complaint, if it fails."""
+    result = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    return (result.stderr.strip().splitlines() or ["git failed"])[-1] if result.returncode else None
+
+
+def _use_data(folder: Path, data: Path) -> None:
+    data, folder, yaml = data.resolve(), folder.resolve(), YAML()
+    yaml.width = sys.maxsize
+    params = yaml.load(folder / "params.yaml")
+    for source in params["download"].values():
+        source["path"] = (data.relative_to(folder) if folder in data.parents else data).as_posix()
+    yaml.dump(params, folder / "params.yaml")
+
+
+def create_project(folder: Path, data: Path | None = None) -> None:
+    """Copy the pipeline with the package itself, so that DVC tracks changes to either."""
+    template = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
+    sources = {name: template / name for name in PIPELINE} | {"gsir": PACKAGE}
+    # DVC would delete what stands in the place of an output.
+    outputs = ("data/raw", "data/prepared", "models", "plots", "report")
+    if taken := [name for name in (*sources, ".git", *outputs) if (folder / name).exists()]:
+        raise GsirError(f"{folder} already has {', '.join(taken)}: choose another folder")
+    if data and folder.resolve().is_relative_to(data.resolve()):
+        raise GsirError(f"{folder} lies within the data, {data}: choose another folder")
+    if data and (folder / "data").resolve() == data.resolve():
+        raise GsirError(f"the pipeline writes to {data}: give that folder another name")
+    if not shutil.which("git"):
+        raise GsirError("a project needs git, which is not installed")
+    for name, source in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            ignored = shutil.ignore_patterns("__pycache__", "template")
+            shutil.copytree(source, folder / name, ignore=ignored)
+        else:
+            shutil.copyfile(source, folder / name)
+    if data:
+        _use_data(folder, data)
+    if complaint := _git(folder, "init") or _git(folder, "add", "--", *sources):
+        raise GsirError(f"cannot make a git repository in {folder}: {complaint}")
+    if complaint := _git(folder, "commit", "-m", "Start a gsir project"):
+        log(f"Commit the files yourself before `dvc exp run`, since git said: {complaint}")

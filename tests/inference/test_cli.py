@@ -1,0 +1,123 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import gsir
+from gsir import cli
+from gsir.data.readers import read_scans
+from gsir.inference.outputs import WRITERS, write_cloud
+from tests.inference.test_predictor import FAR, z_up
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys, table, others):
+    """Run the command in a folder that holds shapes/{lamp.xyz, more/plane.npy, table.ply}."""
+    monkeypatch.chdir(tmp_path)
+    write_cloud(Path("shapes/table.ply"), table[:3000] + FAR)
+    write_cloud(Path("shapes/lamp.xyz"), others[0])
+    write_cloud(Path("shapes/more/plane.npy"), others[1])
+    Path("shapes/README.txt").write_text("Three shapes")
+
+    def run(line, fails=False):
+        monkeypatch.setattr(sys, "argv", ["gsir", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        output = capsys.readouterr()
+        assert bool(stop.value.code) == fails, stop.value.code
+        return stop.value.code if fails else output
+
+    return run
+
+
+def rows(text):
+    return list(csv.DictReader(text.splitlines()))
+
+
+def test_embed_keeps_input_order_and_says_which_axis_it_took(run, table):
+    write_cloud(Path("table.LAS"), z_up(table[:3000]) + FAR)
+    notes = run("embed table.LAS shapes --out all.npy").err
+    assert "1 shape: z, by the format" in notes and "3 shapes: y, assumed" in notes
+    files = ["shapes/table.ply", "shapes/lamp.xyz", "shapes/more/plane.npy", "shapes/table.ply"]
+    np.testing.assert_allclose(np.load("all.npy"), gsir.load().embed(files), atol=1e-3)
+    assert "z, as given" in run("embed shapes/lamp.xyz --up Z --out all.npy").err
+
+
+def test_per_point_rows_match_the_files_rows(run):
+    Path("holes.xyz").write_text("nan nan nan\n" + Path("shapes/lamp.xyz").read_text())
+    notes = run("embed holes.xyz shapes/table.ply --per-point --out points.h5").err
+    assert "dropped 1 points that are NaN or infinite from holes.xyz" in notes
+    with h5py.File("points.h5") as file:
+        assert file["counts"][:].tolist() == [1 + len(gsir.read("shapes/lamp.xyz").points), 3000]
+        assert np.isnan(file["features"]).any(1).nonzero()[0].tolist() == [0]
+
+
+def test_classify_and_search_answer_in_csv(run):
+    guesses = rows(run("classify shapes -k 2").out)
+    assert [row["rank"] for row in guesses] == ["1", "2"] * 3
+    assert (guesses[4]["shape"], guesses[4]["label"]) == ("shapes/table.ply", "table")
+    run("embed shapes --out set.h5")
+    matches = run("search shapes/lamp.xyz --in shapes").out
+    assert (rows(matches)[0]["name"], rows(matches)[0]["similarity"]) == ("shapes/lamp.xyz", "1")
+    run("search shapes/lamp.xyz --in set.h5 --out found.csv")
+    assert Path("found.csv").read_text() == matches
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_parts_are_written_at_the_inputs_own_coordinates(run, table, ending):
+    assert "category Table (inferred)" in run(f"segment shapes/table.ply --out parts{ending}").out
+    path, part = Path(f"parts{ending}"), 4 if ending in (".xyz", ".txt") else "auto"
+    [written] = read_scans(lambda: path.open("rb"), path.name, 1, part)
+    np.testing.assert_allclose(written.points, table[:3000] + FAR, rtol=0, atol=1e-8)
+    assert (written.parts == gsir.load("shapenetpart").segment("shapes/table.ply").labels).all()
+
+
+def test_a_folder_is_mirrored_with_pictures(run, others):
+    np.save("shapes/stack.npy", np.stack([own[:200] for own in others]))
+    run("upsample shapes --rate 2 --out dense --format xyz --picture")
+    names = ["lamp", "more/plane", "stack-0", "stack-1", "table"]
+    assert sorted(map(str, Path("dense").rglob("*.*"))) == [
+        f"dense/{name}.{ending}" for name in names for ending in ("png", "xyz")
+    ]
+    assert len(gsir.read("dense/table.xyz").points) == 6000
+    assert Path("dense/table.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("segment shapes/table.ply --out shapes/table.ply", "never overwritten"),
+        ("segment shapes/table.ply --out link.ply", "never overwritten"),
+        ("upsample shapes --out shapes", "never overwritten"),
+        ("embed shapes --out shapes/more/plane.npy", "never overwritten"),
+        ("segment shapes --out one.ply", "must be a folder"),
+        ("segment shapes/table.ply --out one.e57", "must end in"),
+        ("embed shapes --out set.mat", "must end in"),
+        ("embed absent.ply --out set.npy", "absent.ply: there is no such file"),
+        ("search shapes --in shapes/more/plane.npy", "did not come from the model"),
+        ("embed shapes bad --out set.npy", "2 files cannot be used:\n  bad/a.ply: it is empty\n"),
+    ],
+)
+def test_a_refusal_changes_no_file(run, line, message):
+    Path("link.ply").symlink_to("shapes/table.ply")
+    Path("bad").mkdir()
+    Path("bad/a.ply").touch()
+    Path("bad/b.csv").write_text("x,y,z\n")
+
+    def files():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    before = files()
+    assert message in run(line, fails=True)
+    assert files() == before
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "gsir", "segment", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--category" in result.stdout
+    assert "numpy" not in result.stderr and "torch" not in result.stderr
