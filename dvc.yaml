@@ -6,10 +6,11 @@ stages:
     do:
       cmd: python -m stages.download ${key}
       deps: [
-        "${item.path}", stages/download.py, gsir/params/download.py, gsir/seeds.py,
-        gsir/data/__init__.py, gsir/data/sources.py, gsir/data/archive.py, gsir/data/demo.py,
-        stages/__init__.py, stages/_command.py, gsir/__init__.py, gsir/errors.py, gsir/files.py,
-        gsir/progress.py, gsir/params/__init__.py, gsir/params/base.py]
+        "${item.path}", stages/download.py, gsir/__init__.py, gsir/command.py,
+        gsir/data/__init__.py, gsir/data/archive.py, gsir/data/demo.py, gsir/data/sources.py,
+        gsir/errors.py, gsir/files.py, gsir/params/__init__.py, gsir/params/base.py,
+        gsir/params/download.py, gsir/progress.py, gsir/seeds.py, stages/__init__.py,
+        stages/_command.py]
       params:
         - download.${key}
       outs:
@@ -22,11 +23,12 @@ stages:
     do:
       cmd: python -m stages.preprocess ${key}
       deps: [
-        "data/raw/${key}.zip", stages/preprocess.py, gsir/params/preprocess.py, gsir/formats.py,
-        gsir/data/__init__.py, gsir/data/store.py, gsir/seeds.py, gsir/data/prepare.py,
-        gsir/data/layouts.py, gsir/data/archive.py, gsir/data/clouds.py, stages/__init__.py,
-        stages/_command.py, gsir/__init__.py, gsir/errors.py, gsir/files.py, gsir/progress.py,
-        gsir/params/__init__.py, gsir/params/base.py]
+        "data/raw/${key}.zip", stages/preprocess.py, gsir/__init__.py, gsir/command.py,
+        gsir/data/__init__.py, gsir/data/archive.py, gsir/data/clouds.py, gsir/data/layouts,
+        gsir/data/notes.py, gsir/data/prepare.py, gsir/data/readers, gsir/data/scan.py,
+        gsir/data/splits.py, gsir/data/store.py, gsir/errors.py, gsir/files.py, gsir/formats.py,
+        gsir/params/__init__.py, gsir/params/base.py, gsir/params/preprocess.py, gsir/progress.py,
+        gsir/seeds.py, stages/__init__.py, stages/_command.py]
       params:
         - preprocess.${key}
       outs:
@@ -41,14 +43,13 @@ stages:
     do:
       cmd: python -m stages.pretrain ${key}
       deps: [
-        "data/prepared/${item.data}.h5", stages/pretrain.py, gsir/params/pretrain.py,
-        gsir/training/pretraining.py, gsir/training/probe.py, gsir/formats.py,
-        gsir/data/__init__.py, gsir/data/store.py, gsir/runtime.py, gsir/modelfile.py, gsir/ops,
-        gsir/nn, gsir/evaluation/__init__.py, gsir/evaluation/subsets.py, stages/_training.py,
-        gsir/seeds.py, gsir/data/views.py, gsir/training/__init__.py, gsir/training/loop.py,
-        gsir/training/checkpoint.py, stages/__init__.py, stages/_command.py, gsir/__init__.py,
-        gsir/errors.py, gsir/files.py, gsir/progress.py, gsir/params/__init__.py,
-        gsir/params/base.py]
+        "data/prepared/${item.data}.h5", "${item.start}", stages/pretrain.py, gsir/__init__.py,
+        gsir/classifier.py, gsir/command.py, gsir/data/__init__.py, gsir/data/store.py,
+        gsir/data/views.py, gsir/errors.py, gsir/files.py, gsir/formats.py, gsir/modelfile.py,
+        gsir/nn, gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/pretrain.py,
+        gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
+        gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/pretraining.py,
+        gsir/training/probe.py, stages/__init__.py, stages/_command.py, stages/_training.py]
       params: [
         seed, "pretrain.encoders.${key}", pretrain.epochs, pretrain.batch_size, pretrain.lr,
         pretrain.weight_decay, pretrain.warmup, pretrain.sampler, pretrain.use_val,
@@ -67,25 +68,29 @@ stages:
     deps: [
       "data/prepared/${extract.data}.h5",
       "models/encoders/${extract.encoder}-pretrained.safetensors",
-      "models/encoders/${extract.encoder}-scratch.safetensors", stages/extract.py,
-      gsir/params/extract.py, gsir/data/features.py, gsir/formats.py, gsir/data/__init__.py,
-      gsir/data/store.py, gsir/runtime.py, gsir/modelfile.py, gsir/ops, gsir/nn,
-      gsir/evaluation/__init__.py, gsir/evaluation/subsets.py, stages/__init__.py,
-      stages/_command.py, gsir/__init__.py, gsir/errors.py, gsir/files.py, gsir/progress.py,
-      gsir/params/__init__.py, gsir/params/base.py]
-    params: [extract]
-    outs: [data/features.h5]
+      "models/encoders/${extract.encoder}-scratch.safetensors", stages/extract.py, gsir/__init__.py,
+      gsir/classifier.py, gsir/command.py, gsir/data/__init__.py, gsir/data/clouds.py,
+      gsir/data/features.py, gsir/data/scan.py, gsir/data/store.py, gsir/errors.py,
+      gsir/evaluation/__init__.py, gsir/evaluation/stress.py, gsir/files.py, gsir/formats.py,
+      gsir/modelfile.py, gsir/nn, gsir/ops, gsir/params/__init__.py, gsir/params/base.py,
+      gsir/params/extract.py, gsir/progress.py, gsir/runtime.py, stages/__init__.py,
+      stages/_command.py]
+    params: [score_test, extract]
+    outs: [data/features.h5, models/embedder.safetensors]
     metrics:
       - metrics/extract.json: {cache: false}
 
   svm:
     cmd: python -m stages.svm
     deps: [
-      "data/features.h5", stages/svm.py, gsir/params/svm.py, gsir/data/features.py,
-      gsir/evaluation/__init__.py, gsir/evaluation/svm.py, gsir/formats.py, gsir/data/__init__.py,
-      gsir/data/store.py, stages/__init__.py, stages/_command.py, gsir/__init__.py, gsir/errors.py,
-      gsir/files.py, gsir/progress.py, gsir/params/__init__.py, gsir/params/base.py]
+      data/features.h5, models/embedder.safetensors, stages/svm.py, gsir/__init__.py,
+      gsir/classifier.py, gsir/command.py, gsir/data/__init__.py, gsir/data/features.py,
+      gsir/data/store.py, gsir/errors.py, gsir/evaluation/__init__.py, gsir/evaluation/svm.py,
+      gsir/evaluation/transfer.py, gsir/files.py, gsir/formats.py, gsir/params/__init__.py,
+      gsir/params/base.py, gsir/params/svm.py, gsir/progress.py, stages/__init__.py,
+      stages/_command.py]
     params: [score_test, svm]
+    outs: [models/classifier.safetensors]
     metrics:
       - metrics/svm.json: {cache: false}
     plots:
@@ -101,17 +106,19 @@ stages:
     deps: [
       "data/prepared/${segment.data}.h5",
       "models/encoders/${segment.encoder}-${item.init}.safetensors", stages/segment.py,
-      gsir/params/segment.py, gsir/evaluation/parts.py, gsir/training/segmentation.py,
-      gsir/formats.py, gsir/data/__init__.py, gsir/data/store.py, gsir/runtime.py,
-      gsir/modelfile.py, gsir/ops, gsir/nn, gsir/evaluation/__init__.py, gsir/evaluation/subsets.py,
-      stages/_training.py, gsir/seeds.py, gsir/data/views.py, gsir/training/__init__.py,
-      gsir/training/loop.py, gsir/training/checkpoint.py, stages/_finetuning.py, stages/__init__.py,
-      stages/_command.py, gsir/__init__.py, gsir/errors.py, gsir/files.py, gsir/progress.py,
-      gsir/params/__init__.py, gsir/params/base.py]
+      gsir/__init__.py, gsir/classifier.py, gsir/command.py, gsir/data/__init__.py,
+      gsir/data/store.py, gsir/data/views.py, gsir/errors.py, gsir/evaluation/__init__.py,
+      gsir/evaluation/parts.py, gsir/files.py, gsir/formats.py, gsir/modelfile.py, gsir/nn,
+      gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/segment.py,
+      gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
+      gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/probe.py,
+      gsir/training/segmentation.py, stages/__init__.py, stages/_command.py, stages/_finetuning.py,
+      stages/_training.py]
     params: [
       seed, score_test,
       segment.data, segment.encoder, segment.steps, segment.batch_size, segment.lr,
-      segment.weight_decay, segment.warmup, segment.augment, segment.points, segment.draw]
+      segment.weight_decay, segment.warmup, segment.augment, segment.points, segment.passes,
+      segment.draw, segment.head_width, segment.iou_loss]
     outs:
       - models/segment/${item.percent}pct-${item.init}-${item.seed}
     metrics:
@@ -131,17 +138,19 @@ stages:
     deps: [
       "data/prepared/${upsample.data}.h5",
       "models/encoders/${upsample.encoder}-${item.init}.safetensors", stages/upsample.py,
-      gsir/params/upsample.py, gsir/evaluation/upsampling.py, gsir/training/upsampling.py,
-      gsir/data/clouds.py, gsir/formats.py, gsir/data/__init__.py, gsir/data/store.py,
-      gsir/runtime.py, gsir/modelfile.py, gsir/ops, gsir/nn, gsir/evaluation/__init__.py,
-      gsir/evaluation/subsets.py, stages/_training.py, gsir/seeds.py, gsir/data/views.py,
-      gsir/training/__init__.py, gsir/training/loop.py, gsir/training/checkpoint.py,
-      stages/_finetuning.py, stages/__init__.py, stages/_command.py, gsir/__init__.py,
-      gsir/errors.py, gsir/files.py, gsir/progress.py, gsir/params/__init__.py, gsir/params/base.py]
+      gsir/__init__.py, gsir/classifier.py, gsir/command.py, gsir/data/__init__.py,
+      gsir/data/clouds.py, gsir/data/scan.py, gsir/data/store.py, gsir/data/views.py,
+      gsir/errors.py, gsir/evaluation/__init__.py, gsir/evaluation/upsampling.py, gsir/files.py,
+      gsir/formats.py, gsir/modelfile.py, gsir/nn, gsir/ops, gsir/params/__init__.py,
+      gsir/params/base.py, gsir/params/upsample.py, gsir/progress.py, gsir/runtime.py,
+      gsir/seeds.py, gsir/training/__init__.py, gsir/training/checkpoint.py, gsir/training/loop.py,
+      gsir/training/upsampling.py, stages/__init__.py, stages/_command.py, stages/_finetuning.py,
+      stages/_training.py]
     params: [
       seed, score_test,
       upsample.data, upsample.encoder, upsample.steps, upsample.batch_size, upsample.lr,
-      upsample.weight_decay, upsample.warmup, upsample.augment, upsample.points]
+      upsample.weight_decay, upsample.warmup, upsample.augment, upsample.points,
+      upsample.refinements]
     outs:
       - models/upsample/${item.rate}x-${item.init}-${item.seed}
     metrics:
@@ -155,10 +164,11 @@ stages:
     deps: [
       metrics/svm.json, metrics/segment, metrics/upsample, plots, models, data/features.h5,
       "data/prepared/${extract.data}.h5", "data/prepared/${segment.data}.h5",
-      "data/prepared/${upsample.data}.h5", stages/report.py, gsir/params/report.py, gsir/report,
-      gsir/params/download.py, gsir/data/features.py, gsir/formats.py, gsir/data/__init__.py,
-      gsir/data/store.py, stages/__init__.py, stages/_command.py, gsir/__init__.py, gsir/errors.py,
-      gsir/files.py, gsir/progress.py, gsir/params/__init__.py, gsir/params/base.py]
+      "data/prepared/${upsample.data}.h5", stages/report.py, gsir/__init__.py, gsir/command.py,
+      gsir/data/__init__.py, gsir/data/features.py, gsir/data/store.py, gsir/errors.py,
+      gsir/files.py, gsir/formats.py, gsir/params/__init__.py, gsir/params/base.py,
+      gsir/params/download.py, gsir/params/report.py, gsir/pictures.py, gsir/progress.py,
+      gsir/report, stages/__init__.py, stages/_command.py]
     params: [
       score_test, report, download, pretrain.encoders, extract.data,
       segment.data, segment.percents, segment.inits, segment.seeds,

@@ -17,12 +17,16 @@ download:
 preprocess:
   objects:
     points: 512
-    up: y
+    up: auto  # auto, x, y or z
+    parts: auto  # auto, null, or a column's name or number
+    test_fraction: 0.2
     val_fraction: 0.1
     seed: 0
   parts:
     points: 512
-    up: y
+    up: auto
+    parts: auto
+    test_fraction: 0.2
     val_fraction: 0.1
     seed: 0
 
@@ -39,6 +43,7 @@ pretrain:
     scale: 1.4
     shift: 0.1
     crop: 0.5
+    mirror: false
     rotation: quarter  # none, quarter, up or any
   loss:
     contrast: 1.0
@@ -55,6 +60,7 @@ pretrain:
       dynamic: false
       view_points: 128
       epochs: null  # null takes pretrain.epochs
+      start: archives/README.md  # name a saved model here to continue from its encoder
     parts:
       data: parts
       widths: [64, 64, 64, 64]
@@ -62,6 +68,7 @@ pretrain:
       dynamic: false
       view_points: 128
       epochs: null
+      start: archives/README.md
 
 extract:
   data: objects
@@ -81,6 +88,9 @@ segment:
   seeds: [0]
   draw: per_category  # per_category or random
   points: 128
+  passes: 1
+  head_width: 128
+  iou_loss: 1.0
   steps: 200
   batch_size: 16
   lr: 0.003
@@ -90,6 +100,7 @@ segment:
     scale: 1.25
     shift: 0.1
     crop: 0.0
+    mirror: true
     rotation: quarter
 
 upsample:
@@ -99,6 +110,7 @@ upsample:
   inits: [pretrained, scratch]
   seeds: [0]
   points: 512
+  refinements: 2
   steps: 200
   batch_size: 16
   lr: 0.003
@@ -108,6 +120,7 @@ upsample:
     scale: 1.0
     shift: 0.0
     crop: 0.0
+    mirror: false
     rotation: none
 
 report:

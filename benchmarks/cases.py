@@ -89,24 +89,25 @@ def _stage_step() -> Work:
     from gsir.data.demo import demo_files
     from gsir.data.prepare import prepare
     from gsir.data.store import Shapes
+    from gsir.params import load_params
     from gsir.params.base import Augment
-    from gsir.params.preprocess import Preprocess
-    from gsir.params.pretrain import EncoderRun, Loss, Pretrain
+    from gsir.params.pretrain import Loss, Pretrain
     from gsir.training.loop import Trainer
     from gsir.training.pretraining import Pretraining
 
+    defaults = load_params()
     with tempfile.TemporaryDirectory() as folder:
         raw, prepared = Path(folder, "raw.zip"), Path(folder, "shapes.h5")
         write_zip(raw, demo_files(200))
-        prepare(raw, prepared, Preprocess(points=1024, up="y", val_fraction=0.1, seed=0))
+        prepare(raw, prepared, defaults.preprocess["objects"].model_copy(update={"points": 1024}))
         shapes = Shapes(prepared)
-    run = EncoderRun(
-        data="demo", widths=list(PAPER), k=20, dynamic=True, view_points=512, epochs=None
+    run = defaults.pretrain.encoders["objects"].model_copy(
+        update={"k": 20, "dynamic": True, "view_points": 512}
     )
     params = Pretrain(
         epochs=1000, batch_size=32, lr=0.01, weight_decay=0, warmup=0, sampler="uniform",
         use_val=False, probe_every=0, encoders={},
-        augment=Augment(scale=1, shift=0, crop=0, rotation="none"),
+        augment=Augment(scale=1, shift=0, crop=0, mirror=False, rotation="none"),
         loss=Loss(contrast=1, point_contrast=0, chamfer=1, temperature=0.1, projection=0,
                   patch="random"),
     )  # fmt: skip

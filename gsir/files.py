@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gsir.errors import GsirError
 
@@ -32,14 +32,23 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
         draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", newline="\n")
 
 
+def spreadsheet_text(text: str) -> str:
+    """Mark text that a spreadsheet would run as a formula."""
+    return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
+
+
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
-        return f"'{value}"  # a spreadsheet would run it as a formula
+    if isinstance(value, str):
+        return spreadsheet_text(value)
     return f"{value:.6g}" if isinstance(value, float) else value
+
+
+def write_rows(file: IO[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerows([row.keys() for row in rows[:1]])
+    writer.writerows(map(_cell, row.values()) for row in rows)
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     with whole(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerows([row.keys() for row in rows[:1]])
-        writer.writerows(map(_cell, row.values()) for row in rows)
+        write_rows(file, rows)

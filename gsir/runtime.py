@@ -32,17 +32,21 @@ def positive_setting(name: str, default: Number) -> Number:
     raise GsirError(f"{name} must be a positive {kind.__name__}, not {text!r}")
 
 
-def start() -> torch.device:
-    """Apply GSIR_THREADS and GSIR_DEVICE, join a torchrun group if any, and return the device."""
-    keep_freed_memory()
-    torch.set_num_threads(positive_setting("GSIR_THREADS", torch.get_num_threads()))
+def choose_device() -> torch.device:
+    """Return GSIR_DEVICE, or else this process's GPU, or else the CPU."""
     default = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     name = os.environ.get("GSIR_DEVICE") or default
     try:
-        device = torch.empty(0, device=name).device
+        return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:
         raise GsirError(f"GSIR_DEVICE={name} cannot be used: {error}") from error
-    if device.type == "cuda":
+
+
+def start() -> torch.device:
+    """Set up the allocator and threads, join a torchrun group if any, and return the device."""
+    keep_freed_memory()
+    torch.set_num_threads(positive_setting("GSIR_THREADS", torch.get_num_threads()))
+    if (device := choose_device()).type == "cuda":
         torch.cuda.set_device(device)
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

@@ -1,5 +1,6 @@
 import os
 import platform
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 
 from gsir.errors import GsirError
 from gsir.files import write_json
-from gsir.params.download import NO_PATH
+from gsir.params.base import NO_PATH
 from stages._command import run
 
 
@@ -30,25 +31,29 @@ def copy_results(experiment: str, folder: Path) -> None:
         for path in [*kept, Path("params.yaml")]:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             repo.dvcfs.get_file(path.as_posix(), str(folder / path))
+        repo.dvcfs.get("models", str(folder / "models"), recursive=True)
         repo.dvcfs.get_file("report/index.html", str(folder / "report.html"))
 
 
 def main(
     name: Annotated[str, typer.Argument(help="A file in profiles/, without .txt.")],
     extra: Annotated[list[str] | None, typer.Option("-S", help="One more key=value.")] = None,
+    keep_as: Annotated[str | None, typer.Option("--as", help="Its folder in results/.")] = None,
 ) -> None:
     """Run a profile as a DVC experiment outside the workspace, and keep it in results/NAME."""
+    if not re.fullmatch(r"\w[\w-]*", keep_as := keep_as or name):
+        raise GsirError(f"--as takes letters, digits and hyphens, not {keep_as!r}")
     overrides = [word for line in read_profile(name) + (extra or []) for word in ("-S", line)]
     describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
     commit = subprocess.check_output(describe, text=True).strip()
-    experiment, start = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", time.monotonic()
+    experiment, start = f"{keep_as}-{time.strftime('%Y%m%d-%H%M%S')}", time.monotonic()
     command = ["dvc", "exp", "run", "--temp", "--name", experiment]
     for archive in sorted(Path("archives").iterdir()):  # git ignores them, so the copy lacks them
         if archive != Path(NO_PATH):
             command += ["--copy-paths", str(archive)]
     if subprocess.run([*command, *overrides]).returncode:
-        raise GsirError(f"the profile {name!r} failed; results/{name} is unchanged")
-    target = Path("results", name)
+        raise GsirError(f"the profile {name!r} failed; results/{keep_as} is unchanged")
+    target = Path("results", keep_as)
     target.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=target.parent, suffix=".partial") as scratch:
         copy_results(experiment, fresh := Path(scratch, "new"))
@@ -57,7 +62,7 @@ def main(
         if target.exists():
             target.rename(Path(scratch, "old"))
         fresh.rename(target)
-    print(f"Results are in {target}. For the models, run: dvc exp apply {experiment}")
+    print(f"Results and models are in {target}. For the whole run, use: dvc exp apply {experiment}")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """What every stage's command shares. Stages import the rest late, so that --help is instant."""
 
-import sys
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-import typer
-
+from gsir.command import make_app, run_app
 from gsir.errors import GsirError
 
 T = TypeVar("T")
@@ -18,9 +16,6 @@ def choose(section: str, entries: Mapping[str, T], name: str) -> T:
 
 
 def run(main: Callable[..., None]) -> None:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app = make_app()
     app.command()(main)
-    try:
-        app()
-    except (GsirError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run_app(app)

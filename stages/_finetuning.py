@@ -10,7 +10,7 @@ import numpy as np
 from gsir import runtime
 from gsir.data.store import Shapes
 from gsir.files import whole, write_csv, write_json
-from gsir.modelfile import Model, Network, Preprocessing, load_model, save_model
+from gsir.modelfile import Model, load_model, save_model
 from gsir.params import Params
 from gsir.progress import log
 from gsir.seeds import derive_seed
@@ -28,8 +28,7 @@ class Run:
         self.settings, self.device = getattr(params, stage), runtime.start()
         self.seed = derive_seed(params.seed, stage, seed)
         self.shapes = Shapes(Path(f"data/prepared/{self.settings.data}.h5"))
-        splits = ("val", "test") if params.score_test else ("val",)
-        self.splits = [split for split in splits if len(self.shapes.index.rows(split))]
+        self.splits = self.shapes.index.scored_splits(params.score_test)
         start = Path(f"models/encoders/{self.settings.encoder}-{init}.safetensors")
         self.encoder = load_model(start).encoder
         self.checkpoint = checkpoint_for(
@@ -38,11 +37,11 @@ class Run:
         self.folder = Path(f"models/{stage}/{self.name}")
         self.curve = Path(f"plots/{stage}/{self.name}.csv")
 
-    def train(self, task: Task, network: Network, points: int) -> None:
+    def train(self, task: Task) -> None:
         schedule = Schedule(self.stage, self.seed, self.settings.steps, self.settings)
         Trainer(task, schedule, self.device).run(self.checkpoint, partial(write_csv, self.curve))
-        index = self.shapes.index
-        model = Model(network, Preprocessing(points), index.classes, index.parts)
+
+    def save(self, model: Model) -> None:
         save_model(self.folder / "model.safetensors", model)
 
     def example_rows(self, rows: np.ndarray) -> np.ndarray:

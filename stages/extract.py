@@ -4,33 +4,37 @@ from stages._command import run
 
 
 def main() -> None:
-    """Pool each shape's pretrained and untrained features into data/features.h5."""
+    """Pool each shape's features into data/features.h5, and save the model that gives them."""
     import numpy as np
 
     from gsir import runtime
+    from gsir.data.clouds import normalise
     from gsir.data.features import write_features
     from gsir.data.store import Shapes
-    from gsir.evaluation.subsets import embed_shapes
+    from gsir.evaluation.stress import stresses
     from gsir.files import write_json
-    from gsir.modelfile import load_model
+    from gsir.modelfile import load_model, save_model, trained_on
+    from gsir.nn.subsets import embed_clouds
     from gsir.params import load_params
     from gsir.progress import track
 
-    params, device = load_params().extract, runtime.start()
-    shapes = Shapes(Path(f"data/prepared/{params.data}.h5"))
-    rows = np.arange(len(shapes.counts))
-    groups = np.split(rows, rows[256::256])
-    features = {}
+    params, device = load_params(), runtime.start()
+    settings, shapes = params.extract, Shapes(Path(f"data/prepared/{params.extract.data}.h5"))
+    rows, features, stressed = range(len(shapes.counts)), {}, {}
     for name, init in {"pretrained": "pretrained", "untrained": "scratch"}.items():
-        model = load_model(Path(f"models/encoders/{params.encoder}-{init}.safetensors"))
-        encoder, size = model.encoder.to(device), params.points or model.preprocessing.points
-        features[name] = np.vstack(
-            [
-                embed_shapes(encoder, shapes, group, size, params.passes)
-                for group in track(groups, name)
-            ]
-        )
-    write_features(Path("data/features.h5"), shapes.index, features)
+        model = load_model(Path(f"models/encoders/{settings.encoder}-{init}.safetensors"))
+        encoder, size = model.encoder.to(device), settings.points or model.preprocessing.points
+        clouds = track(shapes.clouds(rows), name, len(rows))
+        features[name] = embed_clouds(encoder, clouds, size, settings.passes)
+        for split in shapes.index.scored_splits(params.score_test)[-1:]:
+            for kind, stress in track(stresses(shapes.most_points).items(), "stressing"):
+                rng, clouds = np.random.default_rng(0), shapes.clouds(shapes.index.rows(split))
+                clouds = (normalise(stress(cloud, rng)) for cloud in clouds)
+                stressed[name, split, kind] = embed_clouds(encoder, clouds, size, settings.passes)
+        if init == "pretrained":
+            embedder = trained_on(shapes, encoder, size, settings.passes)
+            save_model(Path("models/embedder.safetensors"), embedder)
+    write_features(Path("data/features.h5"), shapes.index, features, stressed)
     write_json(Path("metrics/extract.json"), {"dimensions": features["pretrained"].shape[1]})
 
 

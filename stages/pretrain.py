@@ -29,8 +29,9 @@ def main(
     from gsir import runtime
     from gsir.data.store import Shapes
     from gsir.files import write_csv, write_json
-    from gsir.modelfile import Model, Preprocessing, save_model
+    from gsir.modelfile import save_model, trained_on
     from gsir.nn.ranks import rank
+    from gsir.params.base import NO_PATH
     from gsir.training.loop import Curve, Trainer
     from gsir.training.pretraining import Pretraining
     from stages._training import checkpoint_for
@@ -39,7 +40,10 @@ def main(
     shapes = Shapes(Path(f"data/prepared/{settings.data}.h5"))
     task = Pretraining(shapes, params.pretrain, settings, params.seed)
     encoders = {"scratch": deepcopy(task.encoder), "pretrained": task.encoder}
-    checkpoint = checkpoint_for("pretrain", params, {name: settings.model_dump()}, [shapes.path])
+    if settings.start != NO_PATH:
+        task.start_from(Path(settings.start), f"pretrain.encoders.{name}")
+    inputs = [shapes.path, Path(settings.start)]
+    checkpoint = checkpoint_for("pretrain", params, {name: settings.model_dump()}, inputs)
 
     def record(curve: Curve) -> None:
         write_csv(Path(f"plots/pretrain/{name}.csv"), curve)
@@ -50,13 +54,11 @@ def main(
     if rank() > 0:
         return
     for init, encoder in encoders.items():
-        model = Model(
-            encoder, Preprocessing(settings.view_points), shapes.index.classes, shapes.index.parts
-        )
+        model = trained_on(shapes, encoder, settings.view_points)
         save_model(Path(f"models/encoders/{name}-{init}.safetensors"), model)
-    metrics = {
-        "loss": round(trainer.means(trainer.done - trainer.steps_an_epoch, trainer.done)["loss"], 4)
-    }
+    metrics = {}
+    if done := trainer.done:
+        metrics["loss"] = round(trainer.means(done - trainer.steps_an_epoch, done)["loss"], 4)
     if probes := task.probe_curve():
         metrics["probe_val_accuracy"] = probes[-1]["val_accuracy"]
     write_json(Path(f"metrics/pretrain/{name}.json"), metrics)

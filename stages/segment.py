@@ -16,10 +16,13 @@ def main(
     ],
 ) -> None:
     """Fine-tune for part segmentation on a few labelled shapes, and score the last step."""
+    from dataclasses import replace
+
     from gsir.evaluation.parts import predict_parts, score_parts
     from gsir.files import write_csv
+    from gsir.modelfile import trained_on
     from gsir.params import load_params
-    from gsir.progress import track
+    from gsir.training.probe import category_classifier
     from gsir.training.segmentation import Segmentation, draw_labelled
     from stages._finetuning import Run
 
@@ -30,17 +33,20 @@ def main(
     shapes, table = cell.shapes, Path(f"plots/categories/{cell.name}.csv")
     if not shapes.index.parts:
         write_csv(table, [])
-        return cell.skip(f"{shapes.path} has no part labels")
+        key = f"preprocess.{params.segment.data}.parts"
+        return cell.skip(f"{shapes.path} has no part labels; {key} says where to find them")
     labelled = draw_labelled(shapes.index, percent, params.segment.draw, cell.seed)
     task = Segmentation(shapes, labelled, cell.encoder, params.segment, cell.seed)
-    cell.train(task, task.network, size)
+    cell.train(task)
+    model = trained_on(shapes, task.network, size, params.segment.passes)
+    cell.save(replace(model, classifier=category_classifier(task.network.encoder, shapes, size)))
 
     metrics: dict[str, Any] = {"labelled_shapes": len(labelled)}
     by_class: dict[str, float] = {}
     examples = {}
-    for split in track(cell.splits, "scoring"):  # the last one gives the table and the pictures
+    for split in cell.splits:  # the last one gives the table and the pictures
         rows = shapes.index.rows(split)
-        predicted = predict_parts(task.network, shapes, rows, size)
+        predicted = predict_parts(task.network, shapes, rows, size, params.segment.passes)
         metrics[split], by_class = score_parts(shapes, predicted)
         for place, row in enumerate(cell.example_rows(rows)):
             count = shapes.counts[row]

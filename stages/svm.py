@@ -5,32 +5,42 @@ from stages._command import run
 
 
 def main() -> None:
-    """Score the pretrained and the untrained features with a linear SVM."""
+    """Score the pretrained and the untrained features with a linear SVM, and save the first."""
     from statistics import fmean
 
-    from gsir.data.features import read_features
+    from gsir.classifier import copy_with_classifier
+    from gsir.data.features import read_features, read_stressed
     from gsir.evaluation.svm import accuracy, class_accuracies, classify
+    from gsir.evaluation.transfer import few_shot_scores, stress_scores
     from gsir.files import write_csv, write_json
     from gsir.params import load_params
     from gsir.progress import track
 
-    params = load_params()
-    index, features = read_features(Path("data/features.h5"))
+    params, source = load_params(), Path("data/features.h5")
+    index, features = read_features(source)
     metrics: dict[str, Any] = {}
-    predictions, by_class = [], []
+    predictions, by_class, saved = [], [], None
     if len(set(index.labels[index.rows("train")])) < 2:
-        metrics, features = {"skipped": "the training shapes have only one class"}, {}
+        metrics["skipped"] = "the training shapes have no class labels, or only one class"
+        features = {}
     for name in track(features, "fitting"):
-        outcome = classify(features[name], index, params.svm, params.score_test)
+        outcome = classify(features[name], index, params.svm)
         prefix = "" if name == "pretrained" else f"{name}_"
         metrics[f"{prefix}c"] = outcome.c
-        for split, predicted in outcome.predicted.items():
-            rows = index.rows(split)
-            actual, key = index.labels[rows], prefix + ("val_" if split == "val" else "")
-            classes = class_accuracies(predicted, actual)
+        if name == "pretrained":
+            saved = outcome.classifiers["test"]
+        for split in (splits := index.scored_splits(params.score_test)):
+            rows, classifier = index.rows(split), outcome.classifiers[split]
+            actual, predicted = index.labels[rows], classifier.predict(features[name][rows])
+            classes, key = class_accuracies(predicted, actual), prefix + "val_" * (split == "val")
             metrics[f"{key}accuracy"] = accuracy(predicted, actual)
             metrics[f"{key}class_accuracy"] = round(fmean(classes.values()), 2)
-            if name == "pretrained":  # of the last split scored
+            if split != splits[-1]:
+                continue
+            if stressed := read_stressed(source, name, split):
+                metrics[f"{key}stress"] = stress_scores(classifier, stressed, actual)
+            metrics[f"{key}few_shot"] = few_shot_scores(features[name], index, split, outcome.c)
+            if name == "pretrained":
                 by_class = [{"class": index.classes[c], "accuracy": a} for c, a in classes.items()]
                 predictions = [
                     {
@@ -41,6 +51,8 @@ def main() -> None:
                     }
                     for r, a, p in zip(rows, actual, predicted, strict=True)
                 ]
+    models = Path("models")
+    copy_with_classifier(models / "embedder.safetensors", models / "classifier.safetensors", saved)
     write_csv(Path("plots/svm/predictions.csv"), predictions)
     write_csv(Path("plots/svm/classes.csv"), by_class)
     write_json(Path("metrics/svm.json"), metrics)

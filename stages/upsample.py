@@ -14,6 +14,7 @@ def main(
 ) -> None:
     """Train the patch decoder to upsample, and score the last step."""
     from gsir.evaluation.upsampling import full_rows, score_upsampling, upsample_rows
+    from gsir.modelfile import trained_on
     from gsir.params import load_params
     from gsir.training.upsampling import Upsampling
     from stages._finetuning import Run
@@ -26,7 +27,8 @@ def main(
             f"no training shape in {shapes.path} has upsample.points = {points} points"
         )
     task = Upsampling(shapes, rows, cell.encoder, params.upsample, rate, cell.seed)
-    cell.train(task, task.network, points // rate)
+    cell.train(task)
+    cell.save(trained_on(shapes, task.network, points // rate))
 
     metrics: dict[str, Any] = {}
     examples: dict[str, Any] = {}

@@ -10,11 +10,11 @@ from gsir import formats
 from gsir.data.features import read_features
 from gsir.data.store import Shapes
 from gsir.errors import GsirError
-from gsir.evaluation.subsets import embed_shapes
 from gsir.files import write_csv
 from gsir.modelfile import Model, Preprocessing, load_model, save_model
 from gsir.nn import Encoder
 from gsir.nn.models import Segmenter, Upsampler
+from gsir.nn.subsets import embed_clouds
 
 FIXTURES = Path(__file__).parent / "fixtures"
 READERS = {
@@ -28,7 +28,7 @@ def test_the_stored_model_still_turns_the_stored_shapes_into_the_stored_features
     model, shapes, (index, features) = (read(path) for read, path in READERS.values())
     assert model.classes == shapes.index.classes == index.classes
     assert model.parts == shapes.index.parts != []
-    actual = embed_shapes(model.encoder, shapes, np.arange(10), model.preprocessing.points, 1)
+    actual = embed_clouds(model.encoder, shapes.clouds(range(10)), model.preprocessing.points, 1)
     np.testing.assert_allclose(actual, features["pretrained"], atol=1e-5)
 
 
@@ -53,8 +53,8 @@ def test_a_model_loads_from_its_file_alone(task, tmp_path):
     encoder, parts = Encoder((8, 5), k=3, dynamic=False), [[0, 1], [2]]
     network = {
         "embed": encoder,
-        "segment": Segmenter(encoder, parts),
-        "upsample": Upsampler(encoder, 4),
+        "segment": Segmenter(encoder, parts, width=6),
+        "upsample": Upsampler(encoder, 4, refinements=2),
     }[task]
     inputs = (torch.randn(2, 9, 3), torch.tensor([0, 1]))[: 1 + (task == "segment")]
     network(*inputs)  # moves the running statistics

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from gsir.data.store import Shapes
-from gsir.evaluation.subsets import evaluating, subset_batches
 from gsir.nn.models import Segmenter
+from gsir.nn.subsets import label_parts
+from gsir.progress import track
 
 
 def shape_iou(predicted: np.ndarray, actual: np.ndarray, parts: Sequence[int]) -> float:
@@ -19,18 +19,14 @@ def shape_iou(predicted: np.ndarray, actual: np.ndarray, parts: Sequence[int]) -
 
 
 def predict_parts(
-    network: Segmenter, shapes: Shapes, rows: np.ndarray, size: int
+    network: Segmenter, shapes: Shapes, rows: np.ndarray, size: int, passes: int
 ) -> dict[int, np.ndarray]:
     """Label each real point of each shape."""
-    predicted = {}
-    with evaluating(network) as device:
-        for batch in subset_batches(shapes, rows, size, passes=1):
-            categories = torch.from_numpy(shapes.index.labels[batch.rows]).to(device)
-            labels = network(batch.points.to(device), categories).argmax(2).cpu().numpy()
-            for row in np.unique(batch.rows):
-                # Subsets run through the points in order; the last wraps round to fill up.
-                predicted[int(row)] = labels[batch.rows == row].ravel()[: shapes.counts[row]]
-    return predicted
+    clouds = zip(track(rows, "scoring"), shapes.clouds(rows), strict=True)
+    return {
+        int(row): label_parts(network, cloud, shapes.index.labels[row], size, passes)
+        for row, cloud in clouds
+    }
 
 
 def score_parts(

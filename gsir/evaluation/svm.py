@@ -1,37 +1,55 @@
-"""The linear SVM that scores frozen features."""
+"""Fits the linear SVM that scores frozen features."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn import config_context
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from gsir.classifier import Classifier
 from gsir.data.store import Index
 from gsir.errors import GsirError
 from gsir.params.svm import Svm
 
 GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
+PAIRED_CLASSES = 100  # their 4,950 SVMs take 20 MB
 BLOCK = 512
 ITERATIONS = 150
+Planes = tuple[np.ndarray, np.ndarray, np.ndarray]  # a classifier's weight, bias and sides
 
 
-def _products(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _gram(rows: np.ndarray) -> np.ndarray:
     """Multiply in float32, a block at a time, into the float64 matrix that libsvm wants."""
-    products = np.empty((len(rows), len(known)))
+    gram = np.empty((len(rows), len(rows)))
     for start in range(0, len(rows), BLOCK):
         block = slice(start, start + BLOCK)
-        first = start if rows is known else 0  # a Gram matrix mirrors its upper half
-        products[block, first:] = rows[block] @ known[first:].T
-        if first:
-            products[block, :first] = products[:first, block].T
-    return products
+        upper = rows[block] @ rows[start:].T
+        gram[block, start:], gram[start:, block] = upper, upper.T
+    return gram
 
 
-def _one_against_rest(
-    known: np.ndarray, labels: np.ndarray, asked: np.ndarray, c: float
-) -> np.ndarray:
+def _one_against_one(
+    known: np.ndarray, gram: np.ndarray, labels: np.ndarray, count: int, c: float
+) -> Planes:
+    """Fit the first `count` shapes. Zero weights leave the others out without copying `gram`."""
+    classes, labels = np.unique(labels[:count]), labels.copy()
+    labels[count:] = classes[0]
+    with config_context(assume_finite=True):
+        svc = SVC(C=c, kernel="precomputed").fit(gram, labels, np.arange(len(labels)) < count)
+    # libsvm lists support vectors by class, each with one coefficient for every other class.
+    ends = np.cumsum(svc.n_support_)[:-1]
+    groups = zip(np.split(svc.dual_coef_, ends, axis=1), np.split(svc.support_, ends), strict=True)
+    pulls = np.stack([duals.astype(np.float32) @ known[rows] for duals, rows in groups])
+    first, second = np.triu_indices(len(classes), 1)
+    sides = classes[[second, first] if len(classes) == 2 else [first, second]]  # as sklearn signs
+    return (pulls[first, second - 1] + pulls[second, first]).T, svc.intercept_, sides
+
+
+def _one_against_rest(known: np.ndarray, labels: np.ndarray, c: float) -> Planes:
     """Fit a squared-hinge SVM in linear memory. All classes share each matrix product."""
     classes = np.unique(labels)
     sides = np.where(labels[:, None] == classes, np.float32(1), np.float32(-1))
@@ -48,24 +66,31 @@ def _one_against_rest(
     fit = minimize(
         objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}
     )
-    weights, bias = np.split(fit.x.reshape(start.shape).astype(np.float32), [-1])
-    return np.asarray(classes[(asked @ weights + bias).argmax(1)])
+    solution = fit.x.reshape(start.shape)
+    return solution[:-1], solution[-1], np.stack([classes, np.full_like(classes, -1)])
 
 
-def predict(
-    known: np.ndarray, labels: np.ndarray, asked: np.ndarray, costs: list[float]
-) -> list[np.ndarray]:
-    """Fit one SVM a cost on standardised `known`, and return each one's labels for `asked`."""
-    scaler = StandardScaler(copy=False)  # both arrays are the caller's own copies
-    for start in range(0, len(known), BLOCK):  # fitting at once takes a float64 copy
-        scaler.partial_fit(known[start : start + BLOCK])
-    known, asked = scaler.transform(known), scaler.transform(asked)
-    if len(known) > GRAM_SHAPES:
-        return [_one_against_rest(known, labels, asked, c) for c in costs]
-    gram, cross = _products(known, known), _products(asked, known)
-    solvers = [SVC(C=c, kernel="precomputed") for c in costs]
-    with ThreadPoolExecutor() as pool:  # libsvm uses one core, and releases the GIL
-        return list(pool.map(lambda solver: solver.fit(gram, labels).predict(cross), solvers))
+class Fitter:
+    """Fits SVMs to leading shares of one set of shapes, standardised by its first `count`."""
+
+    def __init__(self, known: np.ndarray, labels: np.ndarray, count: int) -> None:
+        """`known` is standardised in place."""
+        self._scaler, self._labels = StandardScaler(copy=False), labels
+        for start in range(0, count, BLOCK):  # fitting at once takes a float64 copy
+            self._scaler.partial_fit(known[start : min(start + BLOCK, count)])
+        self._known = self._scaler.transform(known)
+        paired = len(known) <= GRAM_SHAPES and len(set(labels)) <= PAIRED_CLASSES
+        self._gram = _gram(self._known) if paired else None
+
+    def fit(self, count: int, c: float) -> Classifier:
+        if self._gram is None:
+            *planes, sides = _one_against_rest(self._known[:count], self._labels[:count], c)
+        else:
+            *planes, sides = _one_against_one(self._known, self._gram, self._labels, count, c)
+        mean, spread, weight, bias = (
+            array.astype(np.float32) for array in (self._scaler.mean_, self._scaler.scale_, *planes)
+        )
+        return Classifier(mean, spread, weight, bias, sides)
 
 
 def accuracy(predicted: np.ndarray, actual: np.ndarray) -> float:
@@ -79,21 +104,22 @@ def class_accuracies(predicted: np.ndarray, actual: np.ndarray) -> dict[int, flo
 @dataclass(frozen=True)
 class Outcome:
     c: float
-    predicted: dict[str, np.ndarray]  # for each scored split
+    classifiers: dict[str, Classifier]  # for "val", and for "test" with validation shapes added
 
 
-def classify(features: np.ndarray, index: Index, params: Svm, score_test: bool) -> Outcome:
-    """Choose C on validation; for the test split, fit again on training and validation together."""
-    train, val, test = index.rows("train"), index.rows("val"), index.rows("test")
+def classify(features: np.ndarray, index: Index, params: Svm) -> Outcome:
+    """Choose C on validation, then fit again on training and validation together."""
+    train, val = index.rows("train"), index.rows("val")
     costs = sorted(params.candidates) if params.c == "auto" else [params.c]
-    c, predicted = costs[0], {}
-    if len(val):
-        guesses = predict(features[train], index.labels[train], features[val], costs)
-        best = int(np.argmax([(guess == index.labels[val]).sum() for guess in guesses]))
-        c, predicted["val"] = costs[best], guesses[best]
-    elif len(costs) > 1:
+    if len(costs) > 1 and not len(val):
         raise GsirError("there are no validation shapes to choose C on: set svm.c to a number")
-    if score_test and len(test):
-        known = index.rows("train", "val")
-        [predicted["test"]] = predict(features[known], index.labels[known], features[test], [c])
-    return Outcome(c, predicted)
+    # In class order, each pair's part of the Gram matrix lies in a few runs of memory.
+    known = np.concatenate([rows[index.labels[rows].argsort(stable=True)] for rows in (train, val)])
+    fitter = Fitter(features[known], index.labels[known], len(train))
+    c, classifiers = costs[0], {}
+    if len(val):
+        with ThreadPoolExecutor() as pool:  # libsvm uses one core, and releases the GIL
+            fits = list(pool.map(partial(fitter.fit, len(train)), costs))
+        best = int(np.argmax([(f.predict(features[val]) == index.labels[val]).sum() for f in fits]))
+        c, classifiers["val"] = costs[best], fits[best]
+    return Outcome(c, classifiers | {"test": fitter.fit(len(known), c)})

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from gsir.data.clouds import normalise
 from gsir.data.store import Shapes
-from gsir.evaluation.subsets import POINTS_AT_ONCE, evaluating
 from gsir.nn.models import Upsampler
+from gsir.nn.subsets import POINTS_AT_ONCE, evaluating
 from gsir.ops import chamfer_distance, nearest_squared
 from gsir.progress import track
 

@@ -85,20 +85,23 @@ class GlobalFeature(nn.Module):
 
 
 class PartHead(nn.Module):
-    """DGCNN's part head: 1,024 and a global maximum, joined with category and point features."""
+    """DGCNN's part head: a global maximum, joined with the category and the point features.
 
-    def __init__(self, channels: int, categories: int, parts: int) -> None:
+    Its layers are 4, 1, 1 and ½ times `width` wide.
+    """
+
+    def __init__(self, channels: int, categories: int, parts: int, width: int = 256) -> None:
         super().__init__()
-        self.summary = GlobalFeature(channels, 1024)
+        self.summary = GlobalFeature(channels, 4 * width)
         self.category = nn.Embedding(categories, 64)
-        self.from_shape = nn.Linear(1024 + 64, 256, bias=False)
-        self.from_point = Pointwise(channels, 256, bias=False)
-        self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in (256, 256, 128))
+        self.from_shape = nn.Linear(4 * width + 64, width, bias=False)
+        self.from_point = Pointwise(channels, width, bias=False)
+        self.norms = nn.ModuleList(nn.BatchNorm1d(own) for own in (width, width, width // 2))
         self.layers = nn.ModuleList(
             [
-                Pointwise(256, 256, bias=False),
-                Pointwise(256, 128, bias=False),
-                Pointwise(128, parts),
+                Pointwise(width, width, bias=False),
+                Pointwise(width, width // 2, bias=False),
+                Pointwise(width // 2, parts),
             ]
         )
 

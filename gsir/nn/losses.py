@@ -1,4 +1,4 @@
-"""The contrastive losses and the rule that weighs Chamfer against them."""
+"""The losses, and the rule that weighs Chamfer against the contrastive ones."""
 
 import torch
 from torch import Tensor
@@ -24,6 +24,17 @@ def cross_view(queries: Tensor, keys: Tensor, temperature: float) -> Tensor:
     """Average `info_nce` both ways between two views, stacked along the first axis."""
     pairs = zip(queries.chunk(2), reversed(keys.chunk(2)), strict=True)
     return torch.stack([info_nce(*pair, temperature) for pair in pairs]).mean()
+
+
+def soft_iou_loss(chances: Tensor, parts: Tensor, own_parts: Tensor) -> Tensor:
+    """One minus a smooth form of the score, so that a small part counts as much as a large one.
+
+    `chances` is (B, N, P), `parts` is (B, N), and `own_parts` (B,) counts each category's parts.
+    """
+    zeros, hits = torch.zeros_like(chances[:, 0]), chances.gather(2, parts[..., None])[..., 0]
+    common = zeros.scatter_add(1, parts, hits)
+    union = chances.sum(1) + zeros.scatter_add(1, parts, 1 - hits)
+    return ((1 - (common + 1) / (union + 1)).sum(1) / own_parts).mean()
 
 
 def next_alpha(alpha: float, chamfer: float, contrast: float) -> float:

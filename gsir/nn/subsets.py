@@ -1,23 +1,19 @@
 """Runs a network on whole shapes, one subset of the training density at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from gsir.data.store import Shapes
-from gsir.nn import Encoder, pool
+from gsir.nn.encoder import Encoder, pool
+from gsir.nn.models import Segmenter
+from gsir.ops import knn
 
 POINTS_AT_ONCE = 8192  # keeps a layer's output in the processor's cache
-
-
-class Subsets(NamedTuple):
-    rows: np.ndarray  # (S,) the shape of each subset
-    indices: np.ndarray  # (S, size) its points' places in that shape
-    points: Tensor  # (S, size, 3)
+VOTERS = 6
 
 
 @contextmanager
@@ -33,8 +29,8 @@ def evaluating(network: nn.Module) -> Iterator[torch.device]:
 def cover(count: int, size: int, passes: int) -> np.ndarray:
     """Index subsets of min(size, count) distinct points that cover a shape `passes` times.
 
-    Points are stored in random order, so the first pass takes them as they come. With no passes,
-    only its first subset is returned.
+    Points come in random order, so the first pass takes them as they are. With no passes, only
+    its first subset is returned.
     """
     size = min(size, count)
     places = np.arange(-(-count // size) * size).reshape(-1, size) % count
@@ -42,28 +38,60 @@ def cover(count: int, size: int, passes: int) -> np.ndarray:
     return np.vstack([places, *(order[places] for order in orders)]) if passes else places[:1]
 
 
-def subset_batches(shapes: Shapes, rows: np.ndarray, size: int, passes: int) -> Iterator[Subsets]:
-    """Yield whole shapes' subsets. A short shape goes in at its own size, never padded."""
-    sizes = np.minimum(shapes.counts[rows], size)
-    for own_size in np.unique(sizes):
-        group, pending = rows[sizes == own_size], []
-        for row in group:
-            indices = cover(int(shapes.counts[row]), size, passes)
-            pending.append((np.full(len(indices), row), indices, shapes.points([row])[0][indices]))
-            if row == group[-1] or sum(item[1].size for item in pending) >= POINTS_AT_ONCE:
-                owners, places, points = map(np.concatenate, zip(*pending, strict=True))
-                yield Subsets(owners, places, torch.from_numpy(points))
-                pending = []
+def in_batches(
+    network: nn.Module, run: Callable[[Tensor], Tensor], stacks: Iterable[np.ndarray]
+) -> Iterator[Tensor]:
+    """Yield `run`'s output for each stack of clouds (S, n, 3), joining stacks of equal n."""
+
+    def flush(pending: list[np.ndarray]) -> Iterable[Tensor]:
+        clouds = torch.from_numpy(np.concatenate(pending))
+        with evaluating(network) as device:
+            batches = clouds.to(device).split(max(1, POINTS_AT_ONCE // clouds.shape[1]))
+            outputs = torch.cat([run(batch) for batch in batches]).cpu()
+        return outputs.split([len(stack) for stack in pending])
+
+    pending: list[np.ndarray] = []
+    for stack in stacks:
+        points = sum(len(own) for own in (*pending, stack)) * stack.shape[1]
+        if pending and (stack.shape[1] != pending[0].shape[1] or points > POINTS_AT_ONCE):
+            yield from flush(pending)
+            pending = []
+        pending.append(stack)
+    if pending:
+        yield from flush(pending)
 
 
-def embed_shapes(
-    encoder: Encoder, shapes: Shapes, rows: np.ndarray, size: int, passes: int
+def embed_clouds(
+    encoder: Encoder, clouds: Iterable[np.ndarray], size: int, passes: int
 ) -> np.ndarray:
-    """Return the pooled features of the ascending `rows`, each averaged over its subsets."""
-    features = np.empty((len(rows), 2 * encoder.channels), np.float32)
-    with evaluating(encoder) as device:
-        for batch in subset_batches(shapes, rows, size, passes):
-            pooled = pool(encoder(batch.points.to(device))).cpu().numpy()
-            for row in np.unique(batch.rows):
-                features[np.searchsorted(rows, row)] = pooled[batch.rows == row].mean(0)
-    return features
+    """Return each cloud's pooled features, averaged over its subsets. None is ever padded."""
+    stacks = (cloud[cover(len(cloud), size, passes)] for cloud in clouds)
+    pooled = in_batches(encoder, lambda points: pool(encoder(points)), stacks)
+    row = np.dtype((np.float32, 2 * encoder.channels))
+    return np.fromiter((features.mean(0).numpy() for features in pooled), row)
+
+
+def point_means(
+    network: nn.Module, run: Callable[[Tensor], Tensor], cloud: np.ndarray, size: int, passes: int
+) -> Tensor:
+    """Average `run`'s output for each point over the subsets that hold it."""
+    subsets = cover(len(cloud), size, passes)
+    [outputs] = in_batches(network, run, [cloud[subsets]])
+    places = torch.from_numpy(subsets.ravel())
+    sums = torch.zeros(len(cloud), outputs.shape[2]).index_add_(0, places, outputs.flatten(0, 1))
+    return sums / places.bincount()[:, None]
+
+
+def label_parts(
+    network: Segmenter, cloud: np.ndarray, category: int, size: int, passes: int
+) -> np.ndarray:
+    """Return each point's likeliest part, by its own chances and its neighbours'."""
+
+    def chances(points: Tensor) -> Tensor:
+        categories = torch.full((len(points),), category, device=points.device)
+        return network(points, categories).softmax(2)
+
+    own = point_means(network, chances, cloud, size, passes)
+    # Neighbours mostly fall in other subsets, so they add independent votes.
+    near = knn(torch.from_numpy(cloud)[None], VOTERS)[0]
+    return (own + functional.embedding_bag(near, own, mode="sum")).argmax(1).numpy()

@@ -11,6 +11,7 @@ import pandas as pd
 from gsir.data.features import read_features
 from gsir.data.store import Index, Shapes
 from gsir.params import Params
+from gsir.pictures import gallery
 from gsir.progress import track
 from gsir.report import figures, tables
 from gsir.report.summary import Metrics, read_metrics, variants
@@ -30,7 +31,8 @@ def _plot_data(name: str, **options: Any) -> pd.DataFrame:
 
 
 def _classification(params: Params, _summary: Metrics, with_paper: bool) -> Blocks:
-    blocks: Blocks = [tables.classification(read_metrics("svm"), with_paper)]
+    svm = read_metrics("svm")
+    blocks: Blocks = [tables.classification(svm, with_paper), *tables.transfer(svm)]
     if len(predictions := _plot_data("svm/predictions", dtype=str)):
         caption = f"Confusion of the pretrained features, {predictions['split'][0]} split"
         blocks.append(Picture(caption, figures.confusion(predictions)))
@@ -47,9 +49,8 @@ def _classification(params: Params, _summary: Metrics, with_paper: bool) -> Bloc
 def _pretraining(params: Params) -> Blocks:
     panels: dict[str, dict[str, pd.Series]] = {}
     for name in params.pretrain.encoders:
-        columns = dict(
-            _plot_data(f"pretrain/{name}", index_col=0).drop(columns=["loss", "alpha"]).items()
-        )
+        losses = _plot_data(f"pretrain/{name}", index_col=0)
+        columns = {title: line for title, line in losses.items() if title not in ("loss", "alpha")}
         for title, line in (
             columns | dict(_plot_data(f"probe/{name}", index_col=0).items())
         ).items():
@@ -97,7 +98,7 @@ def _segmentation(params: Params, summary: Metrics, with_paper: bool) -> Blocks:
         rows = {title: list(zip(clouds, own, strict=True)) for title, own in labels.items()}
         caption = f"Parts learnt from {variant.replace('pct', '%')} of the labels"
         blocks += [
-            Picture(caption, figures.gallery(rows)),
+            Picture(caption, gallery(rows)),
             tables.categories(params, with_paper),
             _losses(runs),
         ]
@@ -117,7 +118,7 @@ def _upsampling(params: Params, summary: Metrics, with_paper: bool) -> Blocks:
             for title, own in clouds.items()
         }
         caption = f"Upsampling at {variant.replace('x', '×')}; input points are blue"
-        blocks += [Picture(caption, figures.gallery(rows)), _losses(runs)]
+        blocks += [Picture(caption, gallery(rows)), _losses(runs)]
     return blocks
 
 

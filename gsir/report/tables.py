@@ -40,6 +40,37 @@ def classification(svm: Metrics, with_paper: bool) -> Table:
     return Table("Accuracy of a linear SVM on frozen features, in percent", rows)
 
 
+STRESSES = {
+    **{f"points_{count}": f"{count:,} points" for count in (128, 256, 512, 1024)},
+    "uneven": "uneven density",
+    "noise": "noise",
+    "turned": "turned about the up axis",
+    "rotated": "any rotation",
+    "self_retrieval": "half a shape's points retrieve the rest",
+}
+FEW_SHOT = {f"{w}way_{s}shot": f"{w} classes, {s} shots" for w in (5, 10) for s in (10, 20)}
+
+
+def transfer(svm: Metrics) -> list[Table]:
+    tables = []
+    for key, caption, titles in (
+        ("stress", "Accuracy of that SVM on resampled and disturbed shapes", STRESSES),
+        ("few_shot", "Accuracy from few labels", FEW_SHOT),
+    ):
+        key, note = (key, "") if key in svm else (f"val_{key}", " (validation)")
+        rows = [
+            {"case": title}
+            | {
+                "pretrained": f"{svm[key][name]:.2f}",
+                "untrained": f"{svm[f'untrained_{key}'][name]:.2f}",
+            }
+            for name, title in titles.items()
+            if name in svm.get(key, ())
+        ]
+        tables += [Table(f"{caption}, in percent{note}", rows)] if rows else []
+    return tables
+
+
 def segmentation(params: Params, summary: Metrics, with_paper: bool) -> Table:
     rows = []
     for variant, percent in variants(params, "segment").items():

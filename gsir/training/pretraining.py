@@ -1,5 +1,6 @@
 """Algorithm 1: learning the encoder without labels."""
 
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 from gsir.data.store import Shapes
 from gsir.data.views import Draws, augmented, subsample
 from gsir.errors import GsirError
+from gsir.modelfile import load_model
 from gsir.nn import Encoder, pool
 from gsir.nn.heads import PatchDecoder, fixed_patch, projection_head
 from gsir.nn.losses import cross_view, next_alpha
@@ -35,7 +37,7 @@ class Pretraining(Task):
         if len(self.rows) < 2:
             raise GsirError(f"{shapes.path} has one training shape; pretraining needs at least two")
         self.params, self.view_points = params, run.view_points
-        self.epochs = run.epochs or params.epochs
+        self.epochs = params.epochs if run.epochs is None else run.epochs
         self.schedule = Schedule(
             "pretrain",
             derive_seed(seed, "pretrain"),
@@ -54,6 +56,22 @@ class Pretraining(Task):
         self.register_buffer("patch", fixed_patch(RATE), persistent=False)
         self.register_buffer("alpha", torch.tensor(1.0))
         self.register_buffer("probes", torch.full((self.epochs,), torch.nan))
+
+    def start_from(self, path: Path, key: str) -> None:
+        """Take a saved model's encoder weights. `key` names this encoder's params."""
+        model = load_model(path)
+        ours, theirs = self.encoder, model.encoder
+        if ours.widths != theirs.widths:
+            raise GsirError(f"{key}.widths must be {list(theirs.widths)}, as in {path}")
+        ours.load_state_dict(theirs.state_dict())
+        settings = {
+            "k": (ours.k, theirs.k),
+            "dynamic": (ours.dynamic, theirs.dynamic),
+            "view_points": (self.view_points, model.preprocessing.points),
+        }
+        for name, (own, saved) in settings.items():
+            if own != saved:
+                log(f"note: {key}.{name} is {own}, and {path} was trained with {saved}")
 
     def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
         params, loss = self.params, self.params.loss

@@ -1,32 +1,55 @@
-"""A cheap check on features during pretraining: ridge regression on a few labelled shapes."""
+"""Cheap classifiers on an encoder's features: ridge regression on a share of the shapes."""
 
 import numpy as np
 import torch
-from torch.nn import functional
 
+from gsir.classifier import Classifier
 from gsir.data.store import Shapes
-from gsir.evaluation.subsets import embed_shapes
 from gsir.nn import Encoder
+from gsir.nn.subsets import embed_clouds
 
 MOST_SHAPES = {"train": 3000, "val": 1000}
+SHAPES_A_CATEGORY = 200
 RIDGE = 0.003  # a shape, on standardised features
 
 
+def _ridge(encoder: Encoder, shapes: Shapes, rows: np.ndarray, points: int) -> Classifier:
+    features = torch.from_numpy(embed_clouds(encoder, shapes.clouds(rows), points, passes=0))
+    spread, mean = torch.std_mean(features, dim=0)
+    spread = spread + 0.01 * spread.mean() + 1e-9  # a channel that hardly fires says little
+    known, classes = (features - mean) / spread, np.unique(labels := shapes.index.labels[rows])
+    targets = torch.from_numpy(labels[:, None] == classes).float()
+    normal = known.T @ known + RIDGE * len(known) * torch.eye(known.shape[1])
+    weight = torch.linalg.solve(normal, known.T @ targets)
+    sides = np.stack([classes, np.full_like(classes, -1)])
+    return Classifier(mean.numpy(), spread.numpy(), weight.numpy(), targets.mean(0).numpy(), sides)
+
+
+def _shuffled(shapes: Shapes, split: str) -> np.ndarray:
+    return np.random.default_rng(0).permutation(shapes.index.rows(split))
+
+
+def _has_classes(shapes: Shapes) -> bool:
+    return len(set(shapes.index.labels[shapes.index.rows("train")])) > 1
+
+
 def can_probe(shapes: Shapes) -> bool:
-    index = shapes.index
-    return len(index.rows("val")) > 0 and len(set(index.labels[index.rows("train")])) > 1
+    return len(shapes.index.rows("val")) > 0 and _has_classes(shapes)
 
 
 def probe_accuracy(encoder: Encoder, shapes: Shapes, points: int) -> float:
     """Return validation accuracy in percent. Nothing is learnt from it."""
-    features, labels = [], []
-    for split, most in MOST_SHAPES.items():
-        rows = np.sort(np.random.default_rng(0).permutation(shapes.index.rows(split))[:most])
-        features.append(torch.from_numpy(embed_shapes(encoder, shapes, rows, points, passes=0)))
-        labels.append(torch.from_numpy(shapes.index.labels[rows]))
-    spread, mean = torch.std_mean(features[0], dim=0)
-    train, val = ((x - mean) / (spread + 1e-6) for x in features)
-    targets = functional.one_hot(labels[0]).float()
-    normal = train.T @ train + RIDGE * len(train) * torch.eye(train.shape[1])
-    scores = val @ torch.linalg.solve(normal, train.T @ targets) + targets.mean(0)
-    return 100 * float((scores.argmax(1) == labels[1]).float().mean())
+    train, val = (np.sort(_shuffled(shapes, split)[:most]) for split, most in MOST_SHAPES.items())
+    features = embed_clouds(encoder, shapes.clouds(val), points, passes=0)
+    predicted = _ridge(encoder, shapes, train, points).predict(features)
+    return 100 * float((predicted == shapes.index.labels[val]).mean())
+
+
+def category_classifier(encoder: Encoder, shapes: Shapes, points: int) -> Classifier | None:
+    """Fit what lets a segmentation model infer a category. Its scores use the true ones."""
+    if not _has_classes(shapes):
+        return None
+    rows = _shuffled(shapes, "train")
+    labels = shapes.index.labels[rows]
+    chosen = [rows[labels == label][:SHAPES_A_CATEGORY] for label in np.unique(labels)]
+    return _ridge(encoder, shapes, np.sort(np.concatenate(chosen)), points)

@@ -8,6 +8,7 @@ from torch.nn import functional
 from gsir.data.store import Index, Shapes
 from gsir.data.views import Draws, augmented
 from gsir.nn import Encoder
+from gsir.nn.losses import soft_iou_loss
 from gsir.nn.models import Segmenter
 from gsir.params.segment import Segment
 from gsir.seeds import derive_seed
@@ -30,11 +31,19 @@ class Segmentation(Task):
     ) -> None:
         super().__init__(shapes, rows)
         torch.manual_seed(seed)
-        self.params, self.network = params, Segmenter(encoder, shapes.index.parts)
+        self.params, self.network = (
+            params,
+            Segmenter(encoder, shapes.index.parts, params.head_width),
+        )
 
     def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
         size = self.params.points
         points, order = augmented(*self.clouds(rows), self.params.augment, size, draws)
         parts = self.tensor(self.shapes.parts(rows)).gather(1, order[:, :size])
-        logits = self.network(points[:, :size], self.tensor(self.shapes.index.labels[rows]))
-        return functional.cross_entropy(logits.flatten(0, 1), parts.flatten())[None]
+        categories = self.tensor(self.shapes.index.labels[rows])
+        logs = self.network(points[:, :size], categories).log_softmax(2)
+        loss = functional.nll_loss(logs.flatten(0, 1), parts.flatten())
+        if self.params.iou_loss:
+            own_parts = (~self.network.foreign[categories]).sum(1)
+            loss = loss + self.params.iou_loss * soft_iou_loss(logs.exp(), parts, own_parts)
+        return loss[None]

@@ -25,7 +25,7 @@ class Upsampling(Task):
     ) -> None:
         super().__init__(shapes, rows)
         torch.manual_seed(seed)
-        self.params, self.network = params, Upsampler(encoder, rate)
+        self.params, self.network = params, Upsampler(encoder, rate, params.refinements)
 
     def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
         size = self.params.points

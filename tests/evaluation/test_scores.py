@@ -3,15 +3,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.svm import SVC
 
 from gsir.data.store import Index
 from gsir.errors import GsirError
-from gsir.evaluation import svm
+from gsir.evaluation import svm, transfer
 from gsir.evaluation.parts import predict_parts, score_parts, shape_iou
-from gsir.evaluation.subsets import cover, embed_shapes
+from gsir.evaluation.stress import stresses
 from gsir.evaluation.upsampling import distances, full_rows
 from gsir.nn import Encoder, pool
 from gsir.nn.models import Segmenter
+from gsir.nn.subsets import cover, embed_clouds, label_parts
 from tests.helpers import changed, cloud, npy
 
 
@@ -47,21 +49,33 @@ def test_subsets_cover_a_shape_without_repeats_inside_one(count, size, passes):
 
 def test_a_short_shape_is_embedded_at_its_own_size(uneven):
     encoder = Encoder((8, 8), 4).eval()
-    features = embed_shapes(encoder, uneven, np.arange(4), 32, passes=1)
+    features = embed_clouds(encoder, uneven.clouds(range(4)), 32, passes=1)
     short, halves = uneven.points([1])[:, :10], uneven.points([0]).reshape(2, 32, 3)
     for row, subsets in ((1, short), (0, halves)):
         expected = pool(encoder(torch.from_numpy(subsets))).mean(0).detach()
         np.testing.assert_allclose(features[row], expected, atol=1e-6)
 
 
-def test_each_real_point_gets_its_own_label(uneven):
+def test_each_real_point_gets_its_own_label(uneven, monkeypatch):
+    monkeypatch.setattr("gsir.nn.subsets.VOTERS", 1)
+
     class BySide(Segmenter):
         def forward(self, points, categories):
             return torch.stack([-points[..., 0], points[..., 0]], dim=2)
 
-    predicted = predict_parts(BySide(Encoder((4,)), [[0, 1]]), uneven, np.arange(4), 24)
+    predicted = predict_parts(BySide(Encoder((4,)), [[0, 1]]), uneven, np.arange(4), 24, 2)
     for row, count in enumerate(uneven.counts):
         assert predicted[row].tolist() == (uneven.points([row])[0, :count, 0] > 0).tolist()
+
+
+def test_neighbours_outvote_a_stray_label():
+    class OneStray(Segmenter):
+        def forward(self, points, categories):
+            is_stray = (points == torch.from_numpy(shape[7])).all(2)
+            return 9 * torch.stack([~is_stray, is_stray], dim=2).float()
+
+    shape = np.float32(cloud(40))
+    assert not label_parts(OneStray(Encoder((4,)), [[0, 1]]), shape, 0, 16, 1).any()
 
 
 def test_upsampling_leaves_short_shapes_out(uneven):
@@ -92,21 +106,59 @@ def test_svm_separates_blobs(params, monkeypatch, gram_shapes):
     monkeypatch.setattr(svm, "GRAM_SHAPES", gram_shapes)
     monkeypatch.setattr(svm, "BLOCK", 7)
     features, index = blobs([0] * 300 + [1] * 9 + [2] * 9)
-    outcome = svm.classify(features, index, changed(params.svm, c=0.1), score_test=True)
-    assert svm.accuracy(outcome.predicted["test"], index.labels[-9:]) == 100
+    outcome = svm.classify(features, index, changed(params.svm, c=0.1))
+    assert (
+        svm.accuracy(outcome.classifiers["test"].predict(features[-9:]), index.labels[-9:]) == 100
+    )
 
 
-def test_blocks_add_up_to_the_gram_matrix(monkeypatch):
-    monkeypatch.setattr(svm, "BLOCK", 4)
-    known, asked = cloud(11), cloud(6, seed=1)
-    for rows in (known, asked):
-        np.testing.assert_allclose(svm._products(rows, known), rows @ known.T)
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_saved_planes_are_libsvms_on_the_leading_shapes(monkeypatch, classes):
+    monkeypatch.setattr(svm, "BLOCK", 16)
+    rng = np.random.default_rng(0)
+    labels = np.r_[rng.integers(classes, size=80) * 2, [1] * 10]  # a class for the rest alone
+    features = np.float32(rng.normal(size=(90, 6)) + labels[:, None] / 3)
+    classifier = svm.Fitter(features.copy(), labels, 80).fit(80, c=0.5)
+    scaled = (features - features[:80].mean(0)) / features[:80].std(0)
+    oracle = SVC(C=0.5, kernel="linear", decision_function_shape="ovo")
+    values = oracle.fit(scaled[:80], labels[:80]).decision_function(scaled)
+    ours = classifier.standardise(features) @ classifier.weight + classifier.bias
+    np.testing.assert_allclose(ours, values.reshape(90, -1), atol=0.02)
+    clear = classifier.margins(features).max(1) > 0.02
+    assert clear.sum() > 70
+    assert (classifier.predict(features) == oracle.predict(scaled))[clear].all()
 
 
 def test_c_is_chosen_on_validation_and_screening_scores_no_test(params):
     features, index = blobs([0] * 30 + [1] * 9 + [2] * 9)
     settings = changed(params.svm, c="auto", candidates=[1e-9, 1.0])
-    outcome = svm.classify(features, index, settings, score_test=False)
-    assert (outcome.c, list(outcome.predicted)) == (1.0, ["val"])
+    assert svm.classify(features, index, settings).c == 1
+    assert (index.scored_splits(False), index.scored_splits(True)) == (["val"], ["val", "test"])
     with pytest.raises(GsirError, match="set svm.c to a number"):
-        svm.classify(*blobs([0] * 30), settings, score_test=True)
+        svm.classify(*blobs([0] * 30), settings)
+
+
+def test_stresses_do_what_their_names_say():
+    points, rng = np.random.default_rng(1).uniform(-1, 1, (600, 3)), np.random.default_rng(0)
+    copies = {name: stress(points, rng) for name, stress in stresses(600).items()}
+    assert [len(own) for name, own in copies.items() if "points" in name] == [128, 256, 512]
+    assert len(np.unique(np.vstack([copies["first_half"], copies["second_half"]]), axis=0)) == 600
+    assert len(copies["uneven"]) == 300 and np.linalg.norm(copies["uneven"].mean(0)) > 0.1
+    assert (copies["noise"] - points).std() == pytest.approx(0.02, rel=0.1)
+    for name, keeps_height in (("turned", True), ("rotated", False)):
+        np.testing.assert_allclose(copies[name] @ copies[name].T, points @ points.T, atol=1e-9)
+        assert np.isclose(copies[name], points).all(0).tolist() == [False, keeps_height, False]
+
+
+def test_stress_and_few_shot_scores_tell_good_features_from_noise(params):
+    labels, rng = np.arange(300) % 6, np.random.default_rng(0)
+    index = Index([""] * 300, labels, np.repeat([0, 2], [90, 210]), list("abcdef"), [], None)
+    noise = rng.normal(size=(300, 6))
+    good = 20 * np.eye(6)[labels] + noise
+    assert transfer.few_shot_scores(good, index, "test", 1) == {"5way_10shot": 100}
+    assert transfer.few_shot_scores(noise, index, "test", 1)["5way_10shot"] < 30
+    classifier = svm.classify(good, index, changed(params.svm, c=1.0)).classifiers["test"]
+    swapped = good[np.r_[:150, 151:300, 150]]
+    stressed = {"mild": good, "harsh": noise, "first_half": good, "second_half": swapped}
+    scores = transfer.stress_scores(classifier, stressed, labels)
+    assert (scores["mild"], scores["self_retrieval"]) == (100, 50) and scores["harsh"] < 60

@@ -7,6 +7,7 @@ from gsir.nn import Encoder
 from gsir.nn.heads import GlobalFeature, PatchDecoder
 from gsir.nn.models import Segmenter, Upsampler
 from gsir.nn.norm import SummedNorm
+from gsir.nn.refiner import Refiner
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -57,3 +58,11 @@ def test_upsampler_keeps_its_input_and_adds_distinct_points():
     dense = Upsampler(Encoder((8,), 4), rate=4)(points)
     assert torch.equal(dense[:, :9], points)
     assert len(dense[0].unique(dim=0)) == 36
+
+
+def test_the_refiner_follows_a_clouds_pose_and_scale_and_keeps_to_a_plane():
+    refiner, turn = Refiner().double(), torch.linalg.qr(torch.randn(3, 3).double())[0]
+    given, new = (torch.randn(2, 1, 30, 3) * torch.tensor([1, 1, 0])).double()
+    moved = refiner(given, new)
+    assert not moved[..., 2].any() and not torch.allclose(moved, new)
+    assert_close(refiner(5 * given @ turn + 1, 5 * new @ turn + 1), 5 * moved @ turn + 1)

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from gsir.nn.losses import cross_view, info_nce, next_alpha
+from gsir.nn.losses import cross_view, info_nce, next_alpha, soft_iou_loss
 
 
 def looped(queries, keys, temperature):
@@ -34,3 +34,15 @@ def test_alpha_halves_until_the_terms_balance():
         0.25,
         0.25,
     ]
+
+
+def test_soft_iou_matches_its_formula():
+    chances, parts = torch.randn(2, 9, 4), torch.randint(3, (2, 9))
+    chances[..., 3] = -torch.inf  # another category's part
+    chances, ious = chances.softmax(2), []
+    for own, actual in zip(chances, parts, strict=True):
+        for part in range(3):
+            common = own[actual == part, part].sum()
+            ious.append((common + 1) / (own[:, part].sum() + (actual == part).sum() - common + 1))
+    loss = soft_iou_loss(chances, parts, torch.tensor([3, 3]))
+    torch.testing.assert_close(loss, 1 - torch.stack(ious).mean())

@@ -1,8 +1,13 @@
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
+from gsir.data.views import Draws
 from gsir.errors import GsirError
+from gsir.modelfile import save_model, trained_on
+from gsir.nn import Encoder
+from gsir.nn.models import Upsampler
 from gsir.training.checkpoint import Checkpoint
 from gsir.training.loop import Schedule, Trainer
 from gsir.training.pretraining import Pretraining
@@ -45,10 +50,18 @@ def finish(trainer, path, record=lambda curve: None):
         ),
     ],
 )
-def test_each_loss_learns_alone_and_together(make, demo, tmp_path, sampler, loss, silent):
-    trainer = finish(make(demo, loss, sampler=sampler, epochs=25, probe_every=0), tmp_path / "c")
-    first, last = trainer.means(0, 10), trainer.means(40, 50)
-    assert last["loss"] < first["loss"]
+def test_each_loss_learns_alone_and_together(make, demo, sampler, loss, silent):
+    trainer = make(demo, loss, sampler=sampler, epochs=50, probe_every=0, lr=0.01)
+
+    def terms():  # on the same views each time, since batches differ more than these steps gain
+        rows = np.tile(trainer.task.rows, 4)
+        values = trainer.task(rows, Draws(0, len(rows), slice(None), torch.device("cpu")))
+        return dict(zip(trainer.task.terms, values.tolist(), strict=True))
+
+    first = terms()
+    for _ in range(trainer.schedule.steps):
+        trainer.step()
+    assert (last := terms())["loss"] < 0.98 * first["loss"]
     assert [name for name, value in last.items() if not value] == silent
     assert all(parameter.grad is not None for parameter in trainer.task.parameters())
 
@@ -95,6 +108,17 @@ def test_a_damaged_checkpoint_means_a_fresh_start(make, demo, tmp_path):
 def test_few_and_short_shapes_train(make, prepared, tmp_path, count):
     files = [(f"{i}/train/x.npy", npy(cloud(3 + i, i))) for i in range(count)]
     assert finish(make(prepared(files)), tmp_path / "c").done == 2
+
+
+def test_training_can_start_from_a_saved_encoder_of_the_same_widths(make, demo, tmp_path, capsys):
+    task, saved = make(demo).task, Encoder([8, 8], k=5, dynamic=False)
+    save_model(tmp_path / "m", trained_on(demo, Upsampler(saved, 2), 32))
+    task.start_from(tmp_path / "m", "own")
+    assert_close(task.encoder.state_dict(), saved.state_dict())
+    assert "own.k is 4" in capsys.readouterr().err
+    save_model(tmp_path / "m", trained_on(demo, Encoder([8, 9]), 32))
+    with pytest.raises(GsirError, match=r"own.widths must be \[8, 9\]"):
+        task.start_from(tmp_path / "m", "own")
 
 
 def test_one_shape_is_refused(make, prepared):
