@@ -185,6 +185,7 @@ def test_polygons_materials_and_placed_copies():
 def test_nan_points_keep_their_places_and_are_counted():
     [found] = read("a.xyz", "nan nan nan\n" + rows() + "1 2 NaN\n")
     assert (found.dropped, found.real(found.points).tolist()) == (2, POINTS.tolist())
+    assert read("a.csv", rows("{x},{y},{z},1") + ",,,0\n")[0].dropped == 1
 
 
 def test_a_stack_is_several_shapes_and_an_unnamed_column_no_part():
@@ -212,6 +213,7 @@ def test_a_file_that_promises_more_is_never_read_in_part(files, share):
         ("a.xyz", rows("{x} {y} {z} 1 2")[:-5], "cut off within line 30"),
         ("a.csv", "x,y,z\n1,2,oops\n" + rows("{x},{y},{z}"), "line 2 .*oops"),
         ("a.csv", "x,y,z\n" + rows("{x},{y},{z}").replace(".", ","), "both columns and decimals"),
+        ("a.csv", "#DIV/0!,1,2\n" + rows("{x},{y},{z}"), "line 1 .*DIV"),
         ("a.pts", "31\n" + rows(), "promises 31 points, and it has 30"),
         ("a.txt", rows().encode("utf-16"), "not UTF-8"),
         ("a.txt", "x y z\n", "no rows"),

@@ -26,6 +26,7 @@ SEPARATORS = (";", "\t", ",", "|", None)  # None is any white space
 FILLER = ' \t\r\n,;|"\x1a'
 HEAD_LINES = 200
 NUMBER = re.compile(r"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
+COMMENT = re.compile(r"//|%|#(?![A-Z/0]+[!?]|N/A)")  # a spreadsheet's #DIV/0! is none
 QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -69,7 +70,7 @@ def _first_row(head: list[str], dialect: Dialect) -> int:
             numbered = cells == [str(i) for i in range(len(cells))]
             if numbered and any("." in _plain(row, dialect.separator) for row in head[place:]):
                 return place + 1
-            if not line.lstrip().startswith(("#", "//", "%")):
+            if not COMMENT.match(line.lstrip()):
                 return place
     raise ValueError("it has no rows of three numbers")
 
@@ -98,18 +99,30 @@ def _numbers_rows(column: np.ndarray) -> bool:
 class _Rows:
     """Hands plain rows to NumPy, and keeps what an error message or a check of counts needs."""
 
-    def __init__(self, lines: Iterable[str], separator: str | None, passed: int) -> None:
-        self._lines, self._separator = lines, separator
+    def __init__(
+        self, lines: Iterable[str], separator: str | None, passed: int, axes: list[int]
+    ) -> None:
+        self._lines, self._separator, self._axes = lines, separator, axes
         self.number, self.line, self.claimed = passed, "", 0
 
+    def _with_nan(self, line: str) -> str:
+        """pandas and spreadsheets save a NaN point as empty cells."""
+        cells = _cells(line, self._separator)
+        if any(cell for place, cell in enumerate(cells) if place in self._axes):
+            return _plain(line, self._separator)
+        return str(self._separator).join(cell or "nan" for cell in cells)
+
     def __iter__(self) -> Iterator[str]:
+        gap = 2 * (self._separator or "\0")
         for number, line in enumerate(self._lines, self.number + 1):
-            if (content := line.strip(FILLER)) and content[0] not in "#/%":
+            if (content := line.strip(FILLER)) and not (
+                content[0] in "#/%" and COMMENT.match(content)
+            ):
                 if content.isdigit() and self.claimed:  # a PTS file counts each of its scans
                     self.claimed += int(content)
                     continue
                 self.number, self.line = number, line
-                yield _plain(line, self._separator)
+                yield self._with_nan(line) if gap in line else _plain(line, self._separator)
 
 
 def read_text(file: IO[bytes], part: PartColumn) -> list[Scan]:
@@ -130,7 +143,7 @@ def read_text(file: IO[bytes], part: PartColumn) -> list[Scan]:
     first = _cells(head[min(start, len(head) - 1)], dialect.separator)[places[0] :][:1]
     spare = places[3:4] if not named_axes(names) and "".join(first).isdigit() else []
 
-    rows = _Rows(chain(head[start:], lines), dialect.separator, start)
+    rows = _Rows(chain(head[start:], lines), dialect.separator, start, chosen[:3])
     counts = [line.strip(FILLER) for line in preamble if line.strip(FILLER).isdigit()]
     rows.claimed = int(counts[-1]) if counts else 0
     check_claim(rows.claimed)
@@ -144,7 +157,8 @@ def read_text(file: IO[bytes], part: PartColumn) -> list[Scan]:
         )
     except ValueError as error:
         shown = rows.line.strip()[:60]
-        raise ValueError(f"line {rows.number} is cut off or lacks a number: {shown!r}") from error
+        cause = "is cut off, or a coordinate is no plain number such as -1234.5"
+        raise ValueError(f"line {rows.number} {cause}: {shown!r}") from error
     check_claim(len(table))
     check_count(rows.claimed or len(table), len(table))
     if not rows.line.endswith("\n") and len(_cells(rows.line, dialect.separator)) < len(names):
