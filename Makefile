@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: repro test bench
+.PHONY: repro test bench publish
 
 # With PROFILE=name, runs profiles/name.txt and any ARGS="-S key=value" as an experiment.
 repro: .venv/installed
@@ -11,6 +11,10 @@ ifdef PROFILE
 else
 	dvc repro
 endif
+
+# Writes the tables in docs/results.md, and the shipped models, from results/.
+publish: .venv/installed
+	python -m profiles.publish
 
 test: .venv/installed
 	ruff check .
@@ -21,6 +25,7 @@ test: .venv/installed
 bench: .venv/installed
 	python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	python -m benchmarks.cpu $(ARGS)
+	python -m benchmarks.commands $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -48,7 +48,7 @@ pretrain:
   loss:
     contrast: 1.0
     point_contrast: 1.0
-    chamfer: 100.0
+    chamfer: 0.0  # 100 adds the paper's reconstruction term
     temperature: 0.1
     projection: 128
     patch: fixed  # random or fixed

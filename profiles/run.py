@@ -36,14 +36,15 @@ def copy_results(experiment: str, folder: Path) -> None:
 
 
 def main(
-    name: Annotated[str, typer.Argument(help="A file in profiles/, without .txt.")],
+    names: Annotated[list[str], typer.Argument(help="Files in profiles/; later ones override.")],
     extra: Annotated[list[str] | None, typer.Option("-S", help="One more key=value.")] = None,
     keep_as: Annotated[str | None, typer.Option("--as", help="Its folder in results/.")] = None,
 ) -> None:
     """Run a profile as a DVC experiment outside the workspace, and keep it in results/NAME."""
+    name, lines = "-".join(names), [line for own in names for line in read_profile(own)]
     if not re.fullmatch(r"\w[\w-]*", keep_as := keep_as or name):
         raise GsirError(f"--as takes letters, digits and hyphens, not {keep_as!r}")
-    overrides = [word for line in read_profile(name) + (extra or []) for word in ("-S", line)]
+    overrides = [word for line in lines + (extra or []) for word in ("-S", line)]
     describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
     commit = subprocess.check_output(describe, text=True).strip()
     experiment, start = f"{keep_as}-{time.strftime('%Y%m%d-%H%M%S')}", time.monotonic()

@@ -48,6 +48,8 @@ def test_a_bad_value_names_its_key_and_what_is_allowed(load, override, message):
 
 
 @pytest.mark.parametrize("name", [path.stem for path in Path(ROOT, "profiles").glob("*.txt")])
-def test_profiles_are_valid_and_use_real_data(load, monkeypatch, name):
+def test_profiles_are_valid_and_pretrain_on_real_data(load, monkeypatch, name):
     monkeypatch.chdir(ROOT)
-    assert not any(source.is_demo for source in load(*read_profile(name)).download.values())
+    params = load(*read_profile("paper") * (name == "ablation"), *read_profile(name))
+    runs = params.pretrain.encoders.values()
+    assert {params.download[run.data].is_demo for run in runs if run.epochs != 0} == {False}

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 TINY = """
     download.objects.demo_shapes=60 download.parts.demo_shapes=60
     preprocess.objects.points=64 preprocess.parts.points=64
-    pretrain.epochs=2 pretrain.batch_size=8 pretrain.probe_every=1
+    pretrain.epochs=2 pretrain.batch_size=8 pretrain.probe_every=1 pretrain.loss.chamfer=100
     pretrain.encoders.objects.widths=[8,16] pretrain.encoders.objects.view_points=32
     pretrain.encoders.objects.dynamic=true
     pretrain.encoders.parts.widths=[8,8] pretrain.encoders.parts.view_points=32

@@ -20,9 +20,8 @@ def make(params):
     def make(shapes, loss=None, **settings):
         run = changed(params.pretrain.encoders["objects"], widths=[8, 8], k=4, view_points=32)
         settings = {"epochs": 2, "batch_size": 13, "probe_every": 1, **settings}
-        settings = changed(
-            params.pretrain, loss=changed(params.pretrain.loss, **loss or {}), **settings
-        )
+        loss = changed(params.pretrain.loss, **{"chamfer": 100, **(loss or {})})
+        settings = changed(params.pretrain, loss=loss, **settings)
         task = Pretraining(shapes, settings, run, seed=0)
         return Trainer(task, task.schedule, torch.device("cpu"))
 
