@@ -75,10 +75,12 @@ extract:
   encoder: objects
   points: null  # null takes the encoder's view_points
   passes: 1
+  doublings: 1
 
 svm:
   c: auto  # a number, or auto to choose among the candidates on validation
-  candidates: [0.003, 0.01, 0.03]
+  candidates: [0.002, 0.005]
+  whiten: true
 
 segment:
   data: parts

@@ -27,6 +27,7 @@ class Preprocessing:
     sample: int = 2048  # the points taken of a shape, which subsets of that density cover
     passes: int = 1  # how many times they cover them
     seed: int = 0  # chooses the sample
+    doublings: int = 0  # further subset sizes for a shape's features, each twice the last
     centre: str = "centroid"
     scale: str = "unit sphere"
     up: str = "y"
@@ -46,10 +47,12 @@ class Model:
         return self.network if isinstance(self.network, Encoder) else self.network.encoder
 
 
-def trained_on(shapes: Shapes, network: Network, points: int, passes: int = 1) -> Model:
+def trained_on(
+    shapes: Shapes, network: Network, points: int, passes: int = 1, doublings: int = 0
+) -> Model:
     """Describe a network so that it prepares a new cloud as `shapes` were prepared."""
     index = shapes.index
-    preprocessing = Preprocessing(points, shapes.most_points, passes, index.seed)
+    preprocessing = Preprocessing(points, shapes.most_points, passes, index.seed, doublings)
     return Model(network, preprocessing, index.classes, index.parts, index.part_labels)
 
 

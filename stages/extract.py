@@ -23,16 +23,17 @@ def main() -> None:
     rows, features, stressed = range(len(shapes.counts)), {}, {}
     for name, init in {"pretrained": "pretrained", "untrained": "scratch"}.items():
         model = load_model(Path(f"models/encoders/{settings.encoder}-{init}.safetensors"))
-        encoder, size = model.encoder.to(device), settings.points or model.preprocessing.points
+        encoder = model.encoder.to(device)
+        subsets = settings.points or model.preprocessing.points, settings.passes, settings.doublings
         clouds = track(shapes.clouds(rows), name, len(rows))
-        features[name] = embed_clouds(encoder, clouds, size, settings.passes)
+        features[name] = embed_clouds(encoder, clouds, *subsets)
         for split in shapes.index.scored_splits(params.score_test)[-1:]:
             for kind, stress in track(stresses(shapes.most_points).items(), "stressing"):
                 rng, clouds = np.random.default_rng(0), shapes.clouds(shapes.index.rows(split))
                 clouds = (normalise(stress(cloud, rng)) for cloud in clouds)
-                stressed[name, split, kind] = embed_clouds(encoder, clouds, size, settings.passes)
+                stressed[name, split, kind] = embed_clouds(encoder, clouds, *subsets)
         if init == "pretrained":
-            embedder = trained_on(shapes, encoder, size, settings.passes)
+            embedder = trained_on(shapes, encoder, *subsets)
             save_model(Path("models/embedder.safetensors"), embedder)
     write_features(Path("data/features.h5"), shapes.index, features, stressed)
     write_json(Path("metrics/extract.json"), {"dimensions": features["pretrained"].shape[1]})

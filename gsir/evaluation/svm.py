@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg import cholesky, lapack
 from scipy.optimize import minimize
 from sklearn import config_context
 from sklearn.preprocessing import StandardScaler
@@ -70,15 +71,34 @@ def _one_against_rest(known: np.ndarray, labels: np.ndarray, c: float) -> Planes
     return solution[:-1], solution[-1], np.stack([classes, np.full_like(classes, -1)])
 
 
+def _whitening(rows: np.ndarray) -> np.ndarray:
+    """Return W with W Wᵀ ∝ (covariance + I)⁻¹, for standardised rows.
+
+    Many channels say the same thing, and would outweigh the few that tell similar classes apart.
+    Adding I keeps the faintest directions, which are noise, from growing. The total variance stays
+    as it was, so that one C suits any number of shapes.
+    """
+    covariance = (rows.T @ rows).astype(float) / len(rows)
+    whitening = lapack.dtrtri(cholesky(covariance + np.eye(len(covariance))))[0]
+    left = max(len(covariance) - np.square(whitening).sum(), 1e-9)  # the trace of Wᵀ covariance W
+    return np.asarray(whitening * np.sqrt(covariance.trace() / left), np.float32)
+
+
 class Fitter:
     """Fits SVMs to leading shares of one set of shapes, standardised by its first `count`."""
 
-    def __init__(self, known: np.ndarray, labels: np.ndarray, count: int) -> None:
-        """`known` is standardised in place."""
+    def __init__(
+        self, known: np.ndarray, labels: np.ndarray, count: int, whiten: bool = False
+    ) -> None:
+        """`known` is transformed in place."""
         self._scaler, self._labels = StandardScaler(copy=False), labels
         for start in range(0, count, BLOCK):  # fitting at once takes a float64 copy
             self._scaler.partial_fit(known[start : min(start + BLOCK, count)])
         self._known = self._scaler.transform(known)
+        self._whitening = _whitening(self._known[:count]) if whiten else None
+        if self._whitening is not None:
+            for block in np.array_split(self._known, 1 + len(known) // BLOCK):
+                block[:] = block @ self._whitening
         paired = len(known) <= GRAM_SHAPES and len(set(labels)) <= PAIRED_CLASSES
         self._gram = _gram(self._known) if paired else None
 
@@ -90,6 +110,8 @@ class Fitter:
         mean, spread, weight, bias = (
             array.astype(np.float32) for array in (self._scaler.mean_, self._scaler.scale_, *planes)
         )
+        if self._whitening is not None:
+            weight = self._whitening @ weight
         return Classifier(mean, spread, weight, bias, sides)
 
 
@@ -115,7 +137,7 @@ def classify(features: np.ndarray, index: Index, params: Svm) -> Outcome:
         raise GsirError("there are no validation shapes to choose C on: set svm.c to a number")
     # In class order, each pair's part of the Gram matrix lies in a few runs of memory.
     known = np.concatenate([rows[index.labels[rows].argsort(stable=True)] for rows in (train, val)])
-    fitter = Fitter(features[known], index.labels[known], len(train))
+    fitter = Fitter(features[known], index.labels[known], len(train), params.whiten)
     c, classifiers = costs[0], {}
     if len(val):
         with ThreadPoolExecutor() as pool:  # libsvm uses one core, and releases the GIL

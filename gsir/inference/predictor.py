@@ -82,7 +82,9 @@ class Predictor:
             return self._sample(shape)
 
         settings, samples = self.model.preprocessing, each_shape(clouds, up, prepare)
-        features = embed_clouds(self.model.encoder, samples, settings.points, settings.passes)
+        features = embed_clouds(
+            self.model.encoder, samples, settings.points, settings.passes, settings.doublings
+        )
         return Embeddings(names, features, self.fingerprint)
 
     def embed_points(self, cloud: Source, up: Axis | None = None) -> np.ndarray:

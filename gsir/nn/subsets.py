@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import tee
 
 import numpy as np
 import torch
@@ -62,13 +63,21 @@ def in_batches(
 
 
 def embed_clouds(
-    encoder: Encoder, clouds: Iterable[np.ndarray], size: int, passes: int
+    encoder: Encoder, clouds: Iterable[np.ndarray], size: int, passes: int, doublings: int = 0
 ) -> np.ndarray:
-    """Return each cloud's pooled features, averaged over its subsets. None is ever padded."""
-    stacks = (cloud[cover(len(cloud), size, passes)] for cloud in clouds)
-    pooled = in_batches(encoder, lambda points: pool(encoder(points)), stacks)
+    """Return each cloud's pooled features, averaged over its subsets. None is ever padded.
+
+    Each doubling adds subsets of twice the last size, and all sizes count equally.
+    """
+
+    def at_size(own: Iterable[np.ndarray], points: int) -> Iterator[np.ndarray]:
+        stacks = (cloud[cover(len(cloud), points, passes)] for cloud in own)
+        pooled = in_batches(encoder, lambda subsets: pool(encoder(subsets)), stacks)
+        return (features.mean(0).numpy() for features in pooled)
+
+    sizes = [at_size(own, size << i) for i, own in enumerate(tee(clouds, 1 + doublings))]
     row = np.dtype((np.float32, 2 * encoder.channels))
-    return np.fromiter((features.mean(0).numpy() for features in pooled), row)
+    return np.fromiter((sum(each) / len(each) for each in zip(*sizes, strict=True)), row)
 
 
 def point_means(

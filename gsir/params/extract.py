@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from pydantic import Field
+
 from gsir.params.base import Count, Name, Section
 
 
@@ -6,3 +10,4 @@ class Extract(Section):
     encoder: Name
     points: Count | None
     passes: Count
+    doublings: Annotated[int, Field(ge=0, le=16)]

@@ -56,6 +56,13 @@ def test_a_short_shape_is_embedded_at_its_own_size(uneven):
         np.testing.assert_allclose(features[row], expected, atol=1e-6)
 
 
+def test_doublings_average_the_sizes(uneven):
+    encoder, clouds = Encoder((8, 8), 4), list(uneven.clouds(range(4)))
+    each = [embed_clouds(encoder, clouds, size, 1) for size in (8, 16, 32)]
+    together = embed_clouds(encoder, iter(clouds), 8, 1, doublings=2)
+    np.testing.assert_allclose(together, np.mean(each, 0), atol=1e-6)
+
+
 def test_each_real_point_gets_its_own_label(uneven, monkeypatch):
     monkeypatch.setattr("gsir.nn.subsets.VOTERS", 1)
 
@@ -112,14 +119,18 @@ def test_svm_separates_blobs(params, monkeypatch, gram_shapes):
     )
 
 
-@pytest.mark.parametrize("classes", [2, 5])
-def test_the_saved_planes_are_libsvms_on_the_leading_shapes(monkeypatch, classes):
+@pytest.mark.parametrize(("classes", "whiten"), [(2, False), (5, False), (5, True)])
+def test_the_saved_planes_are_libsvms_on_the_leading_shapes(monkeypatch, classes, whiten):
     monkeypatch.setattr(svm, "BLOCK", 16)
     rng = np.random.default_rng(0)
     labels = np.r_[rng.integers(classes, size=80) * 2, [1] * 10]  # a class for the rest alone
     features = np.float32(rng.normal(size=(90, 6)) + labels[:, None] / 3)
-    classifier = svm.Fitter(features.copy(), labels, 80).fit(80, c=0.5)
+    classifier = svm.Fitter(features.copy(), labels, 80, whiten).fit(80, c=0.5)
     scaled = (features - features[:80].mean(0)) / features[:80].std(0)
+    if whiten:
+        variances, axes = np.linalg.eigh(np.cov(scaled[:80].T, bias=True))
+        scaled = scaled @ axes / np.sqrt(variances + 1)
+        scaled /= np.sqrt(scaled[:80].var(0).mean())
     oracle = SVC(C=0.5, kernel="linear", decision_function_shape="ovo")
     values = oracle.fit(scaled[:80], labels[:80]).decision_function(scaled)
     ours = classifier.standardise(features) @ classifier.weight + classifier.bias

@@ -42,7 +42,9 @@ def test_embed_gives_the_pipelines_features_from_raw_or_prepared_points(prepared
     settings, raw = model.model.preprocessing, cloud(count) * 3 + 7
     shapes = prepared([("a/train/x.npy", npy(raw))], points=settings.sample)
     [stored] = shapes.clouds([0])
-    expected = embed_clouds(model.model.encoder, [stored], settings.points, settings.passes)
+    expected = embed_clouds(
+        model.model.encoder, [stored], settings.points, settings.passes, settings.doublings
+    )
     assert (model.embed([raw]) == expected).all()
     np.testing.assert_allclose(model.embed([stored]), expected, atol=1e-4)
 
