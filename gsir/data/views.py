@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gsir.ops import farthest_point_sample, gather_points
+from gsir.ops import farthest_point_sample, gather_points, sort_rows
 from gsir.params.base import Augment
 
 
@@ -40,9 +40,10 @@ def shuffle_and_crop(
     if crop:
         heights = (points * draws.direction(3)[:, None]).sum(2).masked_fill(dropped, torch.inf)
         kept = (counts * (1 - crop * draws.uniform().abs())).long().clamp_min(least).minimum(counts)
-        dropped = heights > heights.sort(1).values.gather(1, kept[:, None] - 1)
-    order = draws.uniform(points.shape[1]).masked_fill(dropped, torch.inf).argsort(1)
-    return order.gather(1, places % kept[:, None])
+        dropped = heights > sort_rows(heights).gather(1, kept[:, None] - 1)
+    # A key carries its place in its low half, which breaks ties and spares an argsort.
+    keys = (draws.uniform(points.shape[1]).masked_fill(dropped, 1) * 2**23).long() << 32 | places
+    return sort_rows(keys).gather(1, places % kept[:, None]) & 0xFFFFFFFF
 
 
 def _rotation(kind: str, draws: Draws) -> Tensor:

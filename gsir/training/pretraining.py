@@ -11,7 +11,7 @@ from gsir.data.store import Shapes
 from gsir.data.views import Draws, augmented, subsample
 from gsir.errors import GsirError
 from gsir.modelfile import load_model
-from gsir.nn import Encoder, pool
+from gsir.nn.encoder import Encoder, pool_and_take
 from gsir.nn.heads import PatchDecoder, fixed_patch, projection_head
 from gsir.nn.losses import cross_view, next_alpha
 from gsir.ops import chamfer_distance
@@ -84,10 +84,11 @@ class Pretraining(Task):
 
         contrast = point_contrast = chamfer = features.new_zeros(())
         if loss.contrast or loss.point_contrast:
-            shapes = self.shape_head(pool(features)[:, None])
+            pooled, some_points = pool_and_take(features, CONTRASTED_POINTS)
+            shapes = self.shape_head(pooled[:, None])
             contrast = cross_view(shapes, shapes[:, 0], loss.temperature)
         if loss.point_contrast:
-            points = self.point_head(features[:, :CONTRASTED_POINTS])
+            points = self.point_head(some_points)
             point_contrast = cross_view(points, shapes[:, 0], loss.temperature)
         if loss.chamfer:
             chamfer = chamfer_distance(

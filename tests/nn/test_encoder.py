@@ -4,6 +4,7 @@ from torch.testing import assert_close
 
 from benchmarks import textbook
 from gsir.nn import EdgeConv, Encoder, pool
+from gsir.nn.encoder import pool_and_take
 
 
 def knn(x, k):
@@ -86,6 +87,8 @@ def test_pool_is_the_maximum_and_the_mean():
     x, weights = torch.randn(3, 11, 7, requires_grad=True), torch.randn(3, 14)
     expected = torch.cat([x.amax(1), x.mean(1)], dim=1)
     assert_close(pool(x), expected)
+    both = weights, torch.randn(3, 4, 7)
     assert_close(
-        torch.autograd.grad(pool(x), x, weights), torch.autograd.grad(expected, x, weights)
+        torch.autograd.grad(pool_and_take(x, 4), x, both),
+        torch.autograd.grad((expected, x[:, :4]), x, both),
     )
