@@ -1,4 +1,4 @@
-"""The files in fixtures/ were written at format version 1 and must never be written again."""
+"""The files in fixtures/ were written at the versions in their names, and are never rewritten."""
 
 from pathlib import Path
 
@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+import gsir
 from gsir import formats
-from gsir.data.features import read_features
+from gsir.data.features import read_features, read_stressed
 from gsir.data.store import Shapes
 from gsir.errors import GsirError
 from gsir.files import write_csv
+from gsir.inference.embeddings import Embeddings
 from gsir.modelfile import Model, Preprocessing, load_model, save_model
 from gsir.nn import Encoder
 from gsir.nn.models import Segmenter, Upsampler
@@ -30,6 +32,25 @@ def test_the_stored_model_still_turns_the_stored_shapes_into_the_stored_features
     assert model.parts == shapes.index.parts != []
     actual = embed_clouds(model.encoder, shapes.clouds(range(10)), model.preprocessing.points, 1)
     np.testing.assert_allclose(actual, features["pretrained"], atol=1e-5)
+
+
+def test_the_stored_task_models_still_give_their_outputs():
+    stored = {name: torch.tensor(v) for name, v in np.load(FIXTURES / "outputs-v1.npz").items()}
+    segmenter = load_model(FIXTURES / "segmenter-v1.safetensors").network
+    torch.testing.assert_close(segmenter(stored["x"], torch.tensor([1])), stored["s"])
+    upsampler = load_model(FIXTURES / "upsampler-v1.safetensors").network
+    torch.testing.assert_close(upsampler(stored["x"]), stored["u"])
+
+
+def test_the_stored_classifier_still_gives_its_features_and_its_score():
+    model, shapes = gsir.load(FIXTURES / "model-v2.safetensors"), Shapes(FIXTURES / "shapes-v2.h5")
+    index, features = read_features(path := FIXTURES / "features-v2.h5")
+    clouds, test = list(shapes.clouds(range(len(index.names)))), index.rows("test")
+    np.testing.assert_allclose(model.embed(clouds), features["pretrained"], atol=1e-4)
+    predicted = model.model.classifier.predict(features["pretrained"][test])
+    assert (predicted == index.labels[test]).mean() == 0.2
+    assert len(read_stressed(path, "pretrained", "test")["noise"]) == len(test)
+    assert model.search(clouds[3], Embeddings.read(FIXTURES / "embeddings-v1.h5"))[0][0].row == 3
 
 
 @pytest.mark.parametrize("kind", READERS)
