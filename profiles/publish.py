@@ -9,21 +9,36 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
+from ruamel.yaml import YAML
+
+import gsir
+from gsir.data.clouds import normalise
+from gsir.data.demo import demo_shape
 from gsir.files import whole
-from gsir.params import load_params
+from gsir.params import Params, load_params
+from gsir.pictures import Cloud, gallery
 from gsir.progress import log
 from gsir.report import paper, tables
 from gsir.report.summary import read_metrics
-from stages._command import run
+from stages import _command
 
 Rows = list[dict[str, str]]
-PAGE = Path("docs/results.md")
+PAGES = (Path("docs/results.md"), Path("docs/models.md"))
 # The first seed's, so that no test score picks a model.
 SHIPPED = {
     "modelnet40": "modelnet40/models/classifier.safetensors",
     "shapenetpart": "shapenetpart/models/segment/5pct-pretrained-0/model.safetensors",
     "upsample2x": "shapenetpart/models/upsample/2x-pretrained-0/model.safetensors",
     "upsample4x": "shapenetpart/models/upsample/4x-pretrained-0/model.safetensors",
+}
+# Each is the run results/paper-NAME.
+ABLATIONS = {
+    "ablation": "both losses, uniform sampling",
+    "low": "contrast alone (low resolution)",
+    "original": "Chamfer alone (original resolution)",
+    "local": "local sampling",
+    "farthest": "farthest-point sampling",
 }
 
 
@@ -40,9 +55,37 @@ def _over_seeds(runs: list[dict[str, Any]], titles: dict[str, str]) -> Rows:
     ]
 
 
+def _svm(run: Path) -> dict[str, Any]:
+    return dict(json.loads((run / "metrics/svm.json").read_text()))
+
+
+def _params_of(run: Path) -> Params:
+    """Take the sections that name a run's files. Its others may lack keys that are newer."""
+    params, recorded = load_params(), YAML(typ="safe").load(run / "params.yaml")
+    stages = ("segment", "upsample")
+    return params.model_copy(
+        update={key: getattr(params, key).model_copy(update=recorded[key]) for key in stages}
+    )
+
+
+def _ablations() -> Rows:
+    runs = {name: _svm(Path(f"results/paper-{name}")) for name in ABLATIONS}
+    rows = [
+        {
+            "": title,
+            "validation": f"{runs[name]['val_accuracy']:.2f}",
+            "test": f"{runs[name]['accuracy']:.2f}",
+            "paper": f"{paper.ABLATIONS.get(name, paper.ACCURACY):.2f}",
+        }
+        for name, title in ABLATIONS.items()
+    ]
+    control = {"validation": "untrained_val_accuracy", "test": "untrained_accuracy"}
+    scores = {title: f"{runs['ablation'][key]:.2f}" for title, key in control.items()}
+    return [*rows, {"": "untrained", **scores}]
+
+
 def _tables() -> dict[str, Rows]:
-    files = sorted(Path("results").glob("modelnet40*/metrics/svm.json"))
-    runs = [json.loads(file.read_text()) for file in files]
+    runs = [_svm(folder) for folder in sorted(Path("results").glob("modelnet40*"))]
     splits = {"accuracy": "test", "class_accuracy": "test, mean of classes"}
     accuracy = _over_seeds(runs, splits | {"val_accuracy": "validation"})
     accuracy[0]["paper"] = f"{paper.ACCURACY:.2f}"
@@ -57,12 +100,23 @@ def _tables() -> dict[str, Rows]:
             for name, own in sorted(facts.items())
         ],
         "classification": accuracy,
+        "ablations": _ablations(),
         "stress": _over_seeds(runs, {f"stress.{k}": t for k, t in tables.STRESSES.items()}),
         "few-shot": _over_seeds(runs, {f"few_shot.{k}": t for k, t in tables.FEW_SHOT.items()}),
     }
-    with chdir("results/shapenetpart"):
-        params, summary = load_params(), read_metrics("summary")
+    params = _params_of(run := Path("results/shapenetpart"))
+    with chdir(run):
+        summary = read_metrics("summary")
+        parts = read_metrics("segment/5pct-pretrained-0")["test"]["instance_miou"]
+        shipped = {
+            "modelnet40": f"{runs[0]['accuracy']:.2f}% accuracy",
+            "shapenetpart": f"{parts:.2f} instance mIoU, given the category",
+        }
+        for rate in (2, 4):
+            chamfer = read_metrics(f"upsample/{rate}x-pretrained-0")["test"]["chamfer_x1e4"]
+            shipped[f"upsample{rate}x"] = f"{chamfer:.2f} Chamfer × 10⁴"
         return found | {
+            "models": [{"model": f"`{name}`", "test": score} for name, score in shipped.items()],
             "segmentation": tables.segmentation(params, summary, with_paper=True).rows,
             "categories": tables.categories(params, with_paper=True).rows,
             "upsampling": tables.upsampling(params, summary, with_paper=True).rows,
@@ -75,28 +129,44 @@ def _markdown(rows: Rows) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
-def current_page() -> str:
+def current_page(page: Path) -> str:
     """Return the page with a fresh table under each `<!-- table: NAME -->` line."""
     found = _tables()
     return re.sub(
         r"(<!-- table: (\S+) -->\n)(\|.*\n)*",
         lambda match: match[1] + _markdown(found[match[2]]),
-        PAGE.read_text(encoding="utf-8"),
+        page.read_text(encoding="utf-8"),
     )
 
 
+def _picture() -> bytes:
+    """Show the shipped models on generated shapes, since the benchmarks' may not be passed on."""
+    segmenter, upsampler = gsir.load("shapenetpart"), gsir.load("upsample4x")
+    rows: dict[str, list[Cloud]] = {"input": [], "upsampled 4×": [], "parts": []}
+    for name in ("airplane", "chair", "lamp", "table", "armchair"):
+        sparse = normalise(demo_shape(name, np.random.default_rng(0))[:, :3])
+        sparse = np.random.default_rng(0).permutation(sparse)[:512]
+        dense = upsampler.upsample(sparse)
+        rows["input"].append((sparse, np.zeros(len(sparse), int)))
+        rows["upsampled 4×"].append((dense, np.zeros(len(dense), int)))
+        rows["parts"].append((dense, segmenter.segment(dense).labels))
+    return gallery(rows)
+
+
 def main() -> None:
-    """Update docs/results.md, and gsir/models from the runs that were made on this machine."""
-    page = current_page()
-    with whole(PAGE) as draft:
-        draft.write_text(page, encoding="utf-8", newline="\n")
+    """Update the docs' tables and picture, and gsir/models from the runs made on this machine."""
+    for page in PAGES:
+        with whole(page) as draft:
+            draft.write_text(current_page(page), encoding="utf-8", newline="\n")
     for name, source in SHIPPED.items():
         if not Path("results", source).exists():
             log(f"keeping {name}, since results/{source} is not here")
             continue
         with whole(Path(f"gsir/models/{name}.safetensors")) as draft:
             shutil.copyfile(Path("results", source), draft)
+    with whole(Path("docs/models.png")) as draft:
+        draft.write_bytes(_picture())
 
 
 if __name__ == "__main__":
-    run(main)
+    _command.run(main)
