@@ -19,7 +19,7 @@ from gsir.params.svm import Svm
 GRAM_SHAPES = 16_000  # their Gram matrix takes 2 GB
 PAIRED_CLASSES = 100  # their 4,950 SVMs take 20 MB
 BLOCK = 512
-ITERATIONS = 150
+STOP = {"maxiter": 150, "ftol": 2e-4}  # accuracy settles long before the loss does
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]  # a classifier's weight, bias and sides
 
 
@@ -64,9 +64,7 @@ def _one_against_rest(known: np.ndarray, labels: np.ndarray, c: float) -> Planes
 
     start = np.zeros((known.shape[1] + 1, len(classes)))
     start[-1] = sides.mean(0)
-    fit = minimize(
-        objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}
-    )
+    fit = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=STOP)
     solution = fit.x.reshape(start.shape)
     return solution[:-1], solution[-1], np.stack([classes, np.full_like(classes, -1)])
 

@@ -138,8 +138,16 @@ def test_every_format_keeps_millimetres_and_parts(name):
 
 
 @pytest.mark.parametrize("form", TABLES)
-def test_tables_as_people_save_them(form):
+@pytest.mark.parametrize("block", [7, 1000])
+def test_tables_as_people_save_them(form, block, monkeypatch):
+    monkeypatch.setattr("gsir.data.readers.text.BLOCK_LINES", block)
     assert read("a.TXT", TABLES[form])[0].points.tolist() == POINTS.tolist()
+
+
+def test_a_bad_line_is_named_across_blocks(monkeypatch):
+    monkeypatch.setattr("gsir.data.readers.text.BLOCK_LINES", 7)
+    with pytest.raises(ValueError, match="line 33 .*'1 2 x'"):
+        read("a.xyz", "x y z\n\n" + rows() + "1 2 x\n" + rows())
 
 
 def test_a_grid_is_not_taken_for_row_numbers():

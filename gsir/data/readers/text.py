@@ -4,7 +4,9 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
@@ -24,7 +26,7 @@ from gsir.data.scan import (
 ENDINGS = (".xyz", ".pts", ".txt", ".csv", ".tsv", ".asc")
 SEPARATORS = (";", "\t", ",", "|", None)  # None is any white space
 FILLER = ' \t\r\n,;|"\x1a'
-HEAD_LINES = 200
+HEAD_LINES, BLOCK_LINES = 200, 1 << 16
 NUMBER = re.compile(r"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
 COMMENT = re.compile(r"//|%|#(?![A-Z/0]+[!?]|N/A)")  # a spreadsheet's #DIV/0! is none
 QUOTED = re.compile(r'"[^"]*"')
@@ -97,24 +99,22 @@ def _numbers_rows(column: np.ndarray) -> bool:
 
 
 class _Rows:
-    """Hands plain rows to NumPy, and keeps what an error message or a check of counts needs."""
+    """Hands rows to NumPy, and keeps what an error message or a check of counts needs."""
 
-    def __init__(
-        self, lines: Iterable[str], separator: str | None, passed: int, axes: list[int]
-    ) -> None:
-        self._lines, self._separator, self._axes = lines, separator, axes
+    def __init__(self, separator: str | None, columns: list[int], passed: int) -> None:
+        self._separator, self._columns, self._passed = separator, columns, passed
         self.number, self.line, self.claimed = passed, "", 0
 
     def _with_nan(self, line: str) -> str:
         """pandas and spreadsheets save a NaN point as empty cells."""
         cells = _cells(line, self._separator)
-        if any(cell for place, cell in enumerate(cells) if place in self._axes):
+        if any(cell for place, cell in enumerate(cells) if place in self._columns[:3]):
             return _plain(line, self._separator)
         return str(self._separator).join(cell or "nan" for cell in cells)
 
-    def __iter__(self) -> Iterator[str]:
+    def _cleaned(self, lines: list[str]) -> Iterator[str]:
         gap = 2 * (self._separator or "\0")
-        for number, line in enumerate(self._lines, self.number + 1):
+        for number, line in enumerate(lines, self._passed + 1):
             if (content := line.strip(FILLER)) and not (
                 content[0] in "#/%" and COMMENT.match(content)
             ):
@@ -123,6 +123,29 @@ class _Rows:
                     continue
                 self.number, self.line = number, line
                 yield self._with_nan(line) if gap in line else _plain(line, self._separator)
+
+    def _block(self, lines: list[str]) -> np.ndarray:
+        """Parse lines as they are where that is safe, since cleaning takes as long as parsing."""
+        load = partial(
+            np.loadtxt, delimiter=self._separator, usecols=self._columns, comments=None, ndmin=2
+        )
+        text = "".join(lines)
+        if not any(mark in text for mark in '"#/%'):
+            with suppress(ValueError):
+                block = load(lines)
+                self.number, self.line = self._passed + len(lines), lines[-1]
+                return block
+        return load(self._cleaned(lines))
+
+    def table(self, lines: Iterator[str]) -> np.ndarray:
+        blocks = [np.empty((0, len(self._columns)))]
+        with warnings.catch_warnings(action="ignore"):  # about a block without rows
+            while sum(map(len, blocks)) <= MOST_POINTS and (
+                own := list(islice(lines, BLOCK_LINES))
+            ):
+                blocks.append(self._block(own))
+                self._passed += len(own)
+        return np.concatenate(blocks)
 
 
 def read_text(file: IO[bytes], part: PartColumn) -> list[Scan]:
@@ -143,25 +166,20 @@ def read_text(file: IO[bytes], part: PartColumn) -> list[Scan]:
     first = _cells(head[min(start, len(head) - 1)], dialect.separator)[places[0] :][:1]
     spare = places[3:4] if not named_axes(names) and "".join(first).isdigit() else []
 
-    rows = _Rows(chain(head[start:], lines), dialect.separator, start, chosen[:3])
+    rows = _Rows(dialect.separator, chosen + spare, start)
     counts = [line.strip(FILLER) for line in preamble if line.strip(FILLER).isdigit()]
     rows.claimed = int(counts[-1]) if counts else 0
     check_claim(rows.claimed)
     try:
-        table = np.loadtxt(
-            islice(rows, MOST_POINTS + 1),
-            delimiter=dialect.separator,
-            usecols=chosen + spare,
-            comments=None,
-            ndmin=2,
-        )
+        table = rows.table(chain(head[start:], lines))
     except ValueError as error:
         shown = rows.line.strip()[:60]
         cause = "is cut off, or a coordinate is no plain number such as -1234.5"
         raise ValueError(f"line {rows.number} {cause}: {shown!r}") from error
     check_claim(len(table))
     check_count(rows.claimed or len(table), len(table))
-    if not rows.line.endswith("\n") and len(_cells(rows.line, dialect.separator)) < len(names):
+    is_open = rows.line.strip() and not rows.line.endswith("\n")
+    if is_open and len(_cells(rows.line, dialect.separator)) < len(names):
         raise ValueError(f"it is cut off within line {rows.number}")
     columns = list(table.T[: len(chosen)])
     if spare and _numbers_rows(columns[0]):
