@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 import gsir
 from gsir.data.clouds import normalise
-from gsir.data.demo import demo_shape
+from gsir.data.demo import clean_shape
 from gsir.files import whole
 from gsir.params import Params, load_params
 from gsir.pictures import Cloud, gallery
@@ -144,8 +144,8 @@ def _picture() -> bytes:
     segmenter, upsampler = gsir.load("shapenetpart"), gsir.load("upsample4x")
     rows: dict[str, list[Cloud]] = {"input": [], "upsampled 4×": [], "parts": []}
     for name in ("airplane", "chair", "lamp", "table", "armchair"):
-        sparse = normalise(demo_shape(name, np.random.default_rng(0))[:, :3])
-        sparse = np.random.default_rng(0).permutation(sparse)[:512]
+        points = clean_shape(name, rng := np.random.default_rng(1))[0]
+        sparse = normalise(rng.permutation(points)[:512, ::-1] * (1, 1, -1))  # facing x, as they do
         dense = upsampler.upsample(sparse)
         rows["input"].append((sparse, np.zeros(len(sparse), int)))
         rows["upsampled 4×"].append((dense, np.zeros(len(dense), int)))

@@ -133,16 +133,22 @@ def _surface(rng: Random, solid: Solid, count: int) -> np.ndarray:
     return unit * solid.half + solid.centre
 
 
-def demo_shape(name: str, rng: Random) -> np.ndarray:
-    """Return rows of x, y, z and part: stretched, turned, noisy and with one side cut off."""
+def clean_shape(name: str, rng: Random) -> tuple[np.ndarray, np.ndarray]:
+    """Return a whole shape's points, facing along z, and their parts."""
     solids = CLASSES[name](rng)
     areas = np.array([_face_areas(solid).sum() for solid in solids])
     counts = rng.multinomial(int(POINTS * rng.uniform(1, 1.4)), areas / areas.sum())
     points = np.vstack([_surface(rng, *pair) for pair in zip(solids, counts, strict=True)])
+    return points, np.repeat([solid.part for solid in solids], counts)
+
+
+def demo_shape(name: str, rng: Random) -> np.ndarray:
+    """Return rows of x, y, z and part: stretched, turned, noisy and with one side cut off."""
+    points, parts = clean_shape(name, rng)
     points = points * rng.uniform(0.7, 1.4, 3) + rng.normal(0, 0.004, points.shape)
     for _ in range(rng.integers(4)):
         points = points[:, ::-1] * (1, 1, -1)  # a quarter turn about y
-    rows = np.column_stack([points, np.repeat([solid.part for solid in solids], counts)])
+    rows = np.column_stack([points, parts])
     return rows[np.argsort(points @ rng.normal(size=3))[:POINTS]].astype(np.float32)
 
 
