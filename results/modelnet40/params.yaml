@@ -48,7 +48,7 @@ pretrain:
   loss:
     contrast: 1.0
     point_contrast: 1.0
-    chamfer: 0.0
+    chamfer: 0.0  # 100 adds the paper's reconstruction term
     temperature: 0.1
     projection: 128
     patch: fixed  # random or fixed
@@ -84,13 +84,14 @@ extract:
   encoder: objects
   points:       # null takes the encoder's view_points
   passes: 1
+  doublings: 1
 
 svm:
   c: auto  # a number, or auto to choose among the candidates on validation
   candidates:
-  - 0.003
-  - 0.01
-  - 0.03
+  - 0.002
+  - 0.005
+  whiten: true
 
 segment:
   data: parts
