@@ -53,14 +53,14 @@ class Encoder(nn.Module):
         self.channels = sum(widths)
         self.layers = nn.ModuleList(EdgeConv(*pair) for pair in pairwise((3, *widths)))
 
-    def forward(self, points: Tensor) -> Tensor:
+    def forward(self, points: Tensor, k: int | None = None) -> Tensor:
         if points.ndim != 3 or points.shape[2] != 3:
             raise ValueError(f"points must be (B, N, 3), not {tuple(points.shape)}")
-        x, neighbours = points, knn(points, self.k)
+        x, neighbours = points, knn(points, k := k or self.k)
         outputs: list[Tensor] = []
         for layer in self.layers:
             if self.dynamic and outputs:
-                neighbours = knn(x, self.k)
+                neighbours = knn(x, k)
             x = layer(x, neighbours)
             outputs.append(x)
         return torch.cat(outputs, dim=2)

@@ -71,9 +71,14 @@ def embed_clouds(
     """
 
     def at_size(own: Iterable[np.ndarray], points: int) -> Iterator[np.ndarray]:
+        def describe(subsets: Tensor) -> Tensor:
+            # In a sparser cloud, k neighbours reach further than the encoder has learnt. Cutting
+            # k in proportion leaves too few to show a surface; the root did best on validation.
+            k = round(encoder.k * (subsets.shape[1] / points) ** 0.5)
+            return pool(encoder(subsets, max(k, min(2, encoder.k))))
+
         stacks = (cloud[cover(len(cloud), points, passes)] for cloud in own)
-        pooled = in_batches(encoder, lambda subsets: pool(encoder(subsets)), stacks)
-        return (features.mean(0).numpy() for features in pooled)
+        return (features.mean(0).numpy() for features in in_batches(encoder, describe, stacks))
 
     sizes = [at_size(own, size << i) for i, own in enumerate(tee(clouds, 1 + doublings))]
     row = np.dtype((np.float32, 2 * encoder.channels))
