@@ -39,11 +39,13 @@ def gallery(rows: dict[str, list[Cloud]], height: float = 1.9) -> bytes:
     towards = np.array([-np.sin(turn) * np.cos(tilt), np.sin(tilt), np.cos(turn) * np.cos(tilt)])
     camera = np.stack([right, np.cross(towards, right), towards], axis=1)
     figure, axes = grid(len(rows), max(map(len, rows.values())), height)
+    most = max(len(points) for clouds in rows.values() for points, _ in clouds)
+    area = np.clip(1700 * height**2 / most, 2, 1.5 * height**1.2)  # sparse clouds get larger dots
     for line, (title, clouds) in zip(axes, rows.items(), strict=True):
         for axis, (points, numbers) in zip(line, clouds, strict=True):
             seen = points @ camera
             order = seen[:, 2].argsort()
-            axis.scatter(*seen[order, :2].T, c=colours(numbers[order] % 10), s=3, linewidths=0)
+            axis.scatter(*seen[order, :2].T, c=colours(numbers[order] % 10), s=area, linewidths=0)
             axis.set(
                 xlim=(-1, 1), ylim=(-1, 1), aspect="equal", xticks=[], yticks=[], frame_on=False
             )
