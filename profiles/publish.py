@@ -34,11 +34,9 @@ SHIPPED = {
 }
 # Each is the run results/paper-NAME.
 ABLATIONS = {
-    "ablation": "both losses, uniform sampling",
+    "ablation": "both losses",
     "low": "contrast alone (low resolution)",
     "original": "Chamfer alone (original resolution)",
-    "local": "local sampling",
-    "farthest": "farthest-point sampling",
 }
 
 
