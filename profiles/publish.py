@@ -153,9 +153,9 @@ def _picture() -> bytes:
 
 def main() -> None:
     """Update the docs' tables and picture, and gsir/models from the runs made on this machine."""
-    for page in PAGES:
+    for page, text in {page: current_page(page) for page in PAGES}.items():
         with whole(page) as draft:
-            draft.write_text(current_page(page), encoding="utf-8", newline="\n")
+            draft.write_text(text, encoding="utf-8", newline="\n")
     for name, source in SHIPPED.items():
         if not Path("results", source).exists():
             log(f"keeping {name}, since results/{source} is not here")
