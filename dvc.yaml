@@ -48,8 +48,9 @@ stages:
         gsir/data/views.py, gsir/errors.py, gsir/files.py, gsir/formats.py, gsir/modelfile.py,
         gsir/nn, gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/pretrain.py,
         gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
-        gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/pretraining.py,
-        gsir/training/probe.py, stages/__init__.py, stages/_command.py, stages/_training.py]
+        gsir/training/checkpoint.py, gsir/training/local_shape.py, gsir/training/loop.py,
+        gsir/training/pretraining.py, gsir/training/probe.py, stages/__init__.py,
+        stages/_command.py, stages/_training.py]
       params: [
         seed, "pretrain.encoders.${key}", pretrain.epochs, pretrain.batch_size, pretrain.lr,
         pretrain.weight_decay, pretrain.warmup, pretrain.sampler, pretrain.use_val,
@@ -112,13 +113,14 @@ stages:
       gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/segment.py,
       gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
       gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/probe.py,
-      gsir/training/segmentation.py, stages/__init__.py, stages/_command.py, stages/_finetuning.py,
-      stages/_training.py]
+      gsir/training/segmentation.py, gsir/training/self_training.py, stages/__init__.py,
+      stages/_command.py, stages/_finetuning.py, stages/_training.py]
     params: [
       seed, score_test,
       segment.data, segment.encoder, segment.steps, segment.batch_size, segment.lr,
       segment.weight_decay, segment.warmup, segment.augment, segment.points, segment.passes,
-      segment.draw, segment.head_width, segment.iou_loss]
+      segment.draw, segment.head_width, segment.iou_loss, segment.part_scale,
+      segment.self_training]
     outs:
       - models/segment/${item.percent}pct-${item.init}-${item.seed}
     metrics:

@@ -59,6 +59,7 @@ pretrain:
       k: 12
       dynamic: false
       view_points: 128
+      local_shape: 0.0
       epochs: null  # null takes pretrain.epochs
       start: archives/README.md  # name a saved model here to continue from its encoder
     parts:
@@ -67,6 +68,7 @@ pretrain:
       k: 16
       dynamic: false
       view_points: 128
+      local_shape: 10.0
       epochs: null
       start: archives/README.md
 
@@ -93,6 +95,8 @@ segment:
   passes: 1
   head_width: 128
   iou_loss: 1.0
+  part_scale: 1.3
+  self_training: 0.0  # 1 also learns from the unlabelled shapes, in twice the time
   steps: 200
   batch_size: 16
   lr: 0.003

@@ -50,6 +50,7 @@ def test_a_bad_value_names_its_key_and_what_is_allowed(load, override, message):
 @pytest.mark.parametrize("name", [path.stem for path in Path(ROOT, "profiles").glob("*.txt")])
 def test_profiles_are_valid_and_pretrain_on_real_data(load, monkeypatch, name):
     monkeypatch.chdir(ROOT)
-    params = load(*read_profile("paper") * (name == "ablation"), *read_profile(name))
+    base = re.match(r"# Goes after `(\w+)`", Path(f"profiles/{name}.txt").read_text())
+    params = load(*(read_profile(base[1]) if base else ()), *read_profile(name))
     runs = params.pretrain.encoders.values()
     assert {params.download[run.data].is_demo for run in runs if run.epochs != 0} == {False}

@@ -22,6 +22,11 @@ class Draws:
         values = torch.empty(self._batch_size, *shape, device=self._device)
         return values.uniform_(-1, 1, generator=self._generator)[self._own]
 
+    def choice(self, count: int) -> Tensor:
+        """(B,), whole numbers below `count`."""
+        values = torch.empty(self._batch_size, dtype=torch.long, device=self._device)
+        return values.random_(count, generator=self._generator)[self._own]
+
     def direction(self, size: int) -> Tensor:
         """(B, size), uniform on the unit sphere."""
         values = torch.empty(self._batch_size, size, device=self._device)
@@ -69,6 +74,15 @@ def move(points: Tensor, augment: Augment, draws: Draws) -> Tensor:
     if augment.rotation != "none":
         points = points @ _rotation(augment.rotation, draws)
     return points + augment.shift * draws.uniform(1, 3)
+
+
+def stretch_parts(points: Tensor, parts: Tensor, count: int, scale: float, draws: Draws) -> Tensor:
+    """Stretch each part of (B, N, 3) along each axis about its centroid. `parts` < `count`."""
+    counted = functional.pad(points, (0, 1), value=1)
+    sums = points.new_zeros(len(points), count, 4)
+    sums = gather_points(sums.scatter_add_(1, parts[..., None].expand_as(counted), counted), parts)
+    centres = sums[..., :3] / sums[..., 3:]
+    return centres + (points - centres) * gather_points(scale ** draws.uniform(count, 3), parts)
 
 
 def augmented(

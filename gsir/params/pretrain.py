@@ -28,6 +28,7 @@ class EncoderRun(Section):
     k: Count
     dynamic: bool
     view_points: Annotated[int, Field(ge=2)]
+    local_shape: Weight
     epochs: Whole | None
     start: Annotated[str, Field(min_length=1)]
 

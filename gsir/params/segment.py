@@ -11,5 +11,7 @@ class Segment(FineTuning):
     draw: Literal["per_category", "random"]
     head_width: Annotated[int, Field(ge=2)]
     iou_loss: Weight
+    part_scale: Annotated[float, Field(ge=1)]
+    self_training: Weight
     passes: Count
     points: Annotated[int, Field(ge=2)]

@@ -18,16 +18,17 @@ from gsir.ops import chamfer_distance
 from gsir.params.pretrain import EncoderRun, Pretrain
 from gsir.progress import log
 from gsir.seeds import derive_seed
+from gsir.training.local_shape import LocalShapeLoss
 from gsir.training.loop import Schedule, Task, fit_batch
 from gsir.training.probe import can_probe, probe_accuracy
 
 Value = TypeVar("Value", Tensor, float)
 RATE = 2  # r of Eq. 9
-CONTRASTED_POINTS = 32  # a view; neighbouring points say much the same, and each costs a projection
+SCORED_POINTS = 32  # a view; neighbouring points say much the same, and each costs a head's pass
 
 
 class Pretraining(Task):
-    terms = ("loss", "contrast", "point_contrast", "chamfer_x1e4", "alpha")
+    terms = ("loss", "contrast", "point_contrast", "local_shape", "chamfer_x1e4", "alpha")
     alpha: Tensor
     probes: Tensor
     patch: Tensor
@@ -36,7 +37,7 @@ class Pretraining(Task):
         super().__init__(shapes, shapes.index.rows("train", *["val"] * params.use_val))
         if len(self.rows) < 2:
             raise GsirError(f"{shapes.path} has one training shape; pretraining needs at least two")
-        self.params, self.view_points = params, run.view_points
+        self.params, self.view_points, self.local_weight = params, run.view_points, run.local_shape
         self.epochs = params.epochs if run.epochs is None else run.epochs
         self.schedule = Schedule(
             "pretrain",
@@ -51,6 +52,8 @@ class Pretraining(Task):
             self.shape_head = projection_head(2 * channels, loss.projection)
         if loss.point_contrast:
             self.point_head = projection_head(channels, loss.projection)
+        if run.local_shape:
+            self.local_loss = LocalShapeLoss(channels)
         if loss.chamfer:
             self.decoder = PatchDecoder(channels)
         self.register_buffer("patch", fixed_patch(RATE), persistent=False)
@@ -81,22 +84,25 @@ class Pretraining(Task):
         )
         views = subsample(clouds, self.view_points, params.sampler)
         features = self.encoder(views)
+        pooled, some_points = pool_and_take(features, SCORED_POINTS)
 
-        contrast = point_contrast = chamfer = features.new_zeros(())
+        contrast = point_contrast = local = chamfer = features.new_zeros(())
         if loss.contrast or loss.point_contrast:
-            pooled, some_points = pool_and_take(features, CONTRASTED_POINTS)
             shapes = self.shape_head(pooled[:, None])
             contrast = cross_view(shapes, shapes[:, 0], loss.temperature)
         if loss.point_contrast:
             points = self.point_head(some_points)
             point_contrast = cross_view(points, shapes[:, 0], loss.temperature)
+        if self.local_weight:
+            local = self.local_loss(some_points, views[:, :SCORED_POINTS], clouds)
         if loss.chamfer:
             chamfer = chamfer_distance(
                 self.decoder(views, features, self._uv(draws)), clouds
             ).mean()
 
         total = self._low_resolution(contrast, point_contrast) + self.alpha * loss.chamfer * chamfer
-        return torch.stack([total, contrast, point_contrast, 1e4 * chamfer, self.alpha])  # Eq. 5
+        total = total + self.local_weight * local  # Eq. 5, and our own term
+        return torch.stack([total, contrast, point_contrast, local, 1e4 * chamfer, self.alpha])
 
     def _low_resolution(self, contrast: Value, point_contrast: Value) -> Value:
         return (

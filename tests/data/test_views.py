@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from gsir.data.views import Draws, move, shuffle_and_crop, subsample
+from gsir.data.views import Draws, move, shuffle_and_crop, stretch_parts, subsample
 from gsir.params.base import Augment
 
 
@@ -49,3 +49,16 @@ def test_samplers_on_a_line():
         for name in ("uniform", "farthest", "local")
     }
     assert taken == {"uniform": [4, 9, 5], "farthest": [4, 9, 0], "local": [4, 5, 3.5]}
+
+
+def test_each_part_is_stretched_in_its_own_way_about_its_own_centroid():
+    points, parts = torch.randn(2, 60, 3).double(), torch.arange(60).repeat(2, 1) % 3 * 2
+    moved, factors = stretch_parts(points, parts, 6, 1.5, draws(2)), []
+    for part in (0, 2, 4):
+        before, after = (own[:, parts[0] == part] for own in (points, moved))
+        centre = before.mean(1, keepdim=True)
+        factors.append(factor := after.std(1, keepdim=True) / before.std(1, keepdim=True))
+        assert_close(after, centre + factor * (before - centre))
+    factors = torch.cat(factors).float()
+    assert 1 / 1.5 <= factors.min() < 1 < factors.max() <= 1.5
+    assert len(factors.unique()) == 18

@@ -17,8 +17,9 @@ from tests.helpers import changed, cloud, npy
 
 @pytest.fixture
 def make(params):
-    def make(shapes, loss=None, **settings):
+    def make(shapes, loss=None, local_shape=0.0, **settings):
         run = changed(params.pretrain.encoders["objects"], widths=[8, 8], k=4, view_points=32)
+        run = changed(run, local_shape=local_shape)
         settings = {"epochs": 2, "batch_size": 13, "probe_every": 1, **settings}
         loss = changed(params.pretrain.loss, **{"chamfer": 100, **(loss or {})})
         settings = changed(params.pretrain, loss=loss, **settings)
@@ -36,16 +37,16 @@ def finish(trainer, path, record=lambda curve: None):
 @pytest.mark.parametrize(
     ("sampler", "loss", "silent"),
     [
-        ("uniform", {}, []),
+        ("uniform", {}, ["local_shape"]),
         (
             "farthest",
             {"contrast": 0, "point_contrast": 0, "patch": "random"},
-            ["contrast", "point_contrast"],
+            ["contrast", "point_contrast", "local_shape"],
         ),
         (
             "local",
             {"chamfer": 0, "point_contrast": 0, "projection": 0},
-            ["point_contrast", "chamfer_x1e4"],
+            ["point_contrast", "local_shape", "chamfer_x1e4"],
         ),
     ],
 )
@@ -63,6 +64,12 @@ def test_each_loss_learns_alone_and_together(make, demo, sampler, loss, silent):
     assert (last := terms())["loss"] < 0.98 * first["loss"]
     assert [name for name, value in last.items() if not value] == silent
     assert all(parameter.grad is not None for parameter in trainer.task.parameters())
+
+
+def test_local_shape_is_learnt(make, demo, tmp_path):
+    trainer = make(demo, local_shape=10.0, epochs=40, probe_every=0, lr=0.01)
+    # The targets are standardised, so that guessing their mean would score 1.
+    assert finish(trainer, tmp_path / "c").means(70, 80)["local_shape"] < 0.95
 
 
 @pytest.mark.parametrize(("chamfer", "alpha"), [(1.0, 1), (1e6, 0.25)])
