@@ -23,6 +23,13 @@ def read_profile(name: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
+def code_commit() -> str:
+    """Only edited code makes a run dirty, since its results hold the params that it ran with."""
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
+    edits = ["git", "status", "--porcelain", "gsir", "stages", "dvc.yaml"]
+    return commit + "-dirty" * bool(subprocess.check_output(edits))
+
+
 def copy_results(experiment: str, folder: Path) -> None:
     from dvc.repo import Repo
 
@@ -45,8 +52,7 @@ def main(
     if not re.fullmatch(r"\w[\w-]*", keep_as := keep_as or name):
         raise GsirError(f"--as takes letters, digits and hyphens, not {keep_as!r}")
     overrides = [word for line in lines + (extra or []) for word in ("-S", line)]
-    describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
-    commit = subprocess.check_output(describe, text=True).strip()
+    commit = code_commit()
     experiment, start = f"{keep_as}-{time.strftime('%Y%m%d-%H%M%S')}", time.monotonic()
     command = ["dvc", "exp", "run", "--temp", "--name", experiment]
     for archive in sorted(Path("archives").iterdir()):  # git ignores them, so the copy lacks them
