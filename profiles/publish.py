@@ -34,9 +34,11 @@ SHIPPED = {
 }
 # Each is the run results/paper-NAME.
 ABLATIONS = {
-    "ablation": "both losses",
+    "ablation": "both losses, uniform sampling",
     "low": "contrast alone (low resolution)",
     "original": "Chamfer alone (original resolution)",
+    "local": "local sampling",
+    "farthest": "farthest point sampling",
 }
 
 

@@ -3,8 +3,8 @@ Representations for 3D Point Clouds"."""
 
 # Table 1: linear SVM on ModelNet40.
 ACCURACY = 90.36
-# Table 2: the same with one loss alone.
-ABLATIONS = {"low": 84.89, "original": 84.68}
+# Tables 2 and 3: the same with one loss alone, or another sampler.
+ABLATIONS = {"low": 84.89, "original": 84.68, "local": 88.70, "farthest": 89.63}
 # Table 4: instance mIoU on ShapeNetPart, by percent of labels.
 MIOU = {1: 71.6, 5: 78.2}
 # Table 5: IoU with 5% of the labels.
