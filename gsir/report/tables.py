@@ -14,12 +14,12 @@ class Table(NamedTuple):
     rows: list[dict[str, str]]
 
 
-def _figure(metrics: Metrics, key: str) -> str:
+def _figure(metrics: Metrics, key: str, digits: int = 2) -> str:
     if "skipped" in metrics:
         return f"skipped: {metrics['skipped']}"
     key, note = (key, "") if key in metrics else (f"val_{key}", " (validation)")
-    spread = f" ± {metrics[f'{key}_std']:.2f}" if f"{key}_std" in metrics else ""
-    return f"{metrics[key]:.2f}{spread}{note}"
+    spread = f" ± {metrics[f'{key}_std']:.{digits}f}" if f"{key}_std" in metrics else ""
+    return f"{metrics[key]:.{digits}f}{spread}{note}"
 
 
 def classification(svm: Metrics, with_paper: bool) -> Table:
@@ -110,8 +110,8 @@ def upsampling(params: Params, summary: Metrics, with_paper: bool) -> Table:
     rows = []
     for variant, rate in variants(params, "upsample").items():
         for init, scores in summary["upsample"][variant].items():
-            row = {"rate": f"{rate}×", "encoder": init, "ours": _figure(scores, "chamfer_x1e4")}
-            row["input repeated"] = _figure(scores, "repeat_chamfer_x1e4")
+            row = {"rate": f"{rate}×", "encoder": init, "ours": _figure(scores, "chamfer_x1e4", 3)}
+            row["input repeated"] = _figure(scores, "repeat_chamfer_x1e4", 3)
             if with_paper and (printed := paper.CHAMFER.get((int(rate), init))):
                 row["paper, Table 6 (unit unstated)"] = printed
             rows.append(row)
