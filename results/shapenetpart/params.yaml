@@ -48,7 +48,7 @@ pretrain:
   loss:
     contrast: 1.0
     point_contrast: 1.0
-    chamfer: 0.0
+    chamfer: 0.0  # 100 adds the paper's reconstruction term
     temperature: 0.1
     projection: 128
     patch: fixed  # random or fixed
@@ -64,6 +64,7 @@ pretrain:
       k: 12
       dynamic: false
       view_points: 128
+      local_shape: 0.0
       epochs: 0     # null takes pretrain.epochs
       start: archives/README.md  # name a saved model here to continue from its encoder
     parts:
@@ -76,7 +77,8 @@ pretrain:
       k: 16
       dynamic: false
       view_points: 512
-      epochs: 3
+      local_shape: 10.0
+      epochs: 8
       start: archives/README.md
 
 extract:
@@ -84,13 +86,14 @@ extract:
   encoder: objects
   points:       # null takes the encoder's view_points
   passes: 1
+  doublings: 1
 
 svm:
   c: auto  # a number, or auto to choose among the candidates on validation
   candidates:
-  - 0.003
-  - 0.01
-  - 0.03
+  - 0.002
+  - 0.005
+  whiten: true
 
 segment:
   data: parts
@@ -110,6 +113,8 @@ segment:
   passes: 2
   head_width: 128
   iou_loss: 1.0
+  part_scale: 1.3
+  self_training: 0.0  # 1 also learns from the unlabelled shapes, in twice the time
   steps: 1600
   batch_size: 16
   lr: 0.003
@@ -133,6 +138,8 @@ upsample:
   - scratch
   seeds:
   - 0
+  - 1
+  - 2
   points: 2048
   refinements: 2
   steps: 5000
