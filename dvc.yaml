@@ -113,14 +113,13 @@ stages:
       gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/segment.py,
       gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
       gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/probe.py,
-      gsir/training/segmentation.py, gsir/training/self_training.py, stages/__init__.py,
-      stages/_command.py, stages/_finetuning.py, stages/_training.py]
+      gsir/training/segmentation.py, stages/__init__.py, stages/_command.py, stages/_finetuning.py,
+      stages/_training.py]
     params: [
       seed, score_test,
       segment.data, segment.encoder, segment.steps, segment.batch_size, segment.lr,
       segment.weight_decay, segment.warmup, segment.augment, segment.points, segment.passes,
-      segment.draw, segment.head_width, segment.iou_loss, segment.part_scale,
-      segment.self_training]
+      segment.draw, segment.head_width, segment.iou_loss, segment.part_scale]
     outs:
       - models/segment/${item.percent}pct-${item.init}-${item.seed}
     metrics:

@@ -96,7 +96,6 @@ segment:
   head_width: 128
   iou_loss: 1.0
   part_scale: 1.3
-  self_training: 0.0  # 1 also learns from the unlabelled shapes, in twice the time
   steps: 200
   batch_size: 16
   lr: 0.003

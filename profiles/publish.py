@@ -28,7 +28,7 @@ PAGES = (Path("docs/results.md"), Path("docs/models.md"))
 # The first seed's, so that no test score picks a model.
 SHIPPED = {
     "modelnet40": "modelnet40/models/classifier.safetensors",
-    "shapenetpart": "shapenetpart/models/segment/5pct-pretrained-0/model.safetensors",
+    "shapenetpart": "all-labels/models/segment/100pct-pretrained-0/model.safetensors",
     "upsample2x": "shapenetpart/models/upsample/2x-pretrained-0/model.safetensors",
     "upsample4x": "shapenetpart/models/upsample/4x-pretrained-0/model.safetensors",
 }
@@ -68,20 +68,40 @@ def _params_of(run: Path) -> Params:
     )
 
 
-def _ablations() -> Rows:
-    runs = {name: _svm(Path(f"results/paper-{name}")) for name in ABLATIONS}
-    rows = [
-        {
-            "": title,
-            "validation": f"{runs[name]['val_accuracy']:.2f}",
-            "test": f"{runs[name]['accuracy']:.2f}",
-            "paper": f"{paper.ABLATIONS.get(name, paper.ACCURACY):.2f}",
-        }
-        for name, title in ABLATIONS.items()
-    ]
-    control = {"validation": "untrained_val_accuracy", "test": "untrained_accuracy"}
-    scores = {title: f"{runs['ablation'][key]:.2f}" for title, key in control.items()}
-    return [*rows, {"": "untrained", **scores}]
+def _accuracies(title: str, run: str, printed: float | None, prefix: str = "") -> dict[str, str]:
+    svm = _svm(Path("results", run))
+    return {
+        "": title,
+        "validation": f"{svm[f'{prefix}val_accuracy']:.2f}",
+        "test": f"{svm[f'{prefix}accuracy']:.2f}",
+        "paper": f"{printed:.2f}" if printed else "",
+    }
+
+
+def _as_printed() -> Rows:
+    rows = [_accuracies("20 epochs", "paper-long", paper.ACCURACY)]
+    for name, title in ABLATIONS.items():
+        printed = paper.ABLATIONS.get(name, paper.ACCURACY)
+        rows.append(_accuracies(f"2 epochs: {title}", f"paper-{name}", printed))
+    return [*rows, _accuracies("untrained", "paper-long", None, "untrained_")]
+
+
+def _first_seed(run: str, variant: str) -> dict[str, float]:
+    """The pretrained test scores of a variant such as segment/5pct."""
+    path = Path(f"results/{run}/metrics/{variant}-pretrained-0.json")
+    return dict(json.loads(path.read_text())["test"])
+
+
+def _shipped() -> Rows:
+    parts = _first_seed("all-labels", "segment/100pct")["instance_miou"]
+    scores = {
+        "modelnet40": f"{_svm(Path('results/modelnet40'))['accuracy']:.2f}% accuracy",
+        "shapenetpart": f"{parts:.2f} instance mIoU, given the category",
+    }
+    for rate in (2, 4):
+        chamfer = _first_seed("shapenetpart", f"upsample/{rate}x")["chamfer_x1e4"]
+        scores[f"upsample{rate}x"] = f"{chamfer:.2f} Chamfer × 10⁴"
+    return [{"model": f"`{name}`", "test": score} for name, score in scores.items()]
 
 
 def _tables() -> dict[str, Rows]:
@@ -100,23 +120,15 @@ def _tables() -> dict[str, Rows]:
             for name, own in sorted(facts.items())
         ],
         "classification": accuracy,
-        "ablations": _ablations(),
+        "as-printed": _as_printed(),
+        "models": _shipped(),
         "stress": _over_seeds(runs, {f"stress.{k}": t for k, t in tables.STRESSES.items()}),
         "few-shot": _over_seeds(runs, {f"few_shot.{k}": t for k, t in tables.FEW_SHOT.items()}),
     }
     params = _params_of(run := Path("results/shapenetpart"))
     with chdir(run):
         summary = read_metrics("summary")
-        parts = read_metrics("segment/5pct-pretrained-0")["test"]["instance_miou"]
-        shipped = {
-            "modelnet40": f"{runs[0]['accuracy']:.2f}% accuracy",
-            "shapenetpart": f"{parts:.2f} instance mIoU, given the category",
-        }
-        for rate in (2, 4):
-            chamfer = read_metrics(f"upsample/{rate}x-pretrained-0")["test"]["chamfer_x1e4"]
-            shipped[f"upsample{rate}x"] = f"{chamfer:.2f} Chamfer × 10⁴"
         return found | {
-            "models": [{"model": f"`{name}`", "test": score} for name, score in shipped.items()],
             "segmentation": tables.segmentation(params, summary, with_paper=True).rows,
             "categories": tables.categories(params, with_paper=True).rows,
             "upsampling": tables.upsampling(params, summary, with_paper=True).rows,

@@ -24,7 +24,6 @@ def main(
     from gsir.params import load_params
     from gsir.training.probe import category_classifier
     from gsir.training.segmentation import Segmentation, draw_labelled
-    from gsir.training.self_training import SelfTraining
     from stages._finetuning import Run
 
     params = load_params()
@@ -37,8 +36,7 @@ def main(
         key = f"preprocess.{params.segment.data}.parts"
         return cell.skip(f"{shapes.path} has no part labels; {key} says where to find them")
     labelled = draw_labelled(shapes.index, percent, params.segment.draw, cell.seed)
-    kind = SelfTraining if params.segment.self_training else Segmentation
-    task = kind(shapes, labelled, cell.encoder, params.segment, cell.seed)
+    task = Segmentation(shapes, labelled, cell.encoder, params.segment, cell.seed)
     cell.train(task)
     model = trained_on(shapes, task.network, size, params.segment.passes)
     cell.save(replace(model, classifier=category_classifier(task.network.encoder, shapes, size)))

@@ -22,11 +22,6 @@ class Draws:
         values = torch.empty(self._batch_size, *shape, device=self._device)
         return values.uniform_(-1, 1, generator=self._generator)[self._own]
 
-    def choice(self, count: int) -> Tensor:
-        """(B,), whole numbers below `count`."""
-        values = torch.empty(self._batch_size, dtype=torch.long, device=self._device)
-        return values.random_(count, generator=self._generator)[self._own]
-
     def direction(self, size: int) -> Tensor:
         """(B, size), uniform on the unit sphere."""
         values = torch.empty(self._batch_size, size, device=self._device)

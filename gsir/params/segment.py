@@ -12,6 +12,5 @@ class Segment(FineTuning):
     head_width: Annotated[int, Field(ge=2)]
     iou_loss: Weight
     part_scale: Annotated[float, Field(ge=1)]
-    self_training: Weight
     passes: Count
     points: Annotated[int, Field(ge=2)]

@@ -1,7 +1,5 @@
 """Fine-tuning for part segmentation from few labels."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,12 +13,6 @@ from gsir.nn.models import Segmenter
 from gsir.params.segment import Segment
 from gsir.seeds import derive_seed
 from gsir.training.loop import Task
-
-
-class Batch(NamedTuple):
-    points: Tensor
-    categories: Tensor
-    parts: Tensor
 
 
 def draw_labelled(index: Index, percent: float, draw: str, seed: int) -> np.ndarray:
@@ -39,31 +31,22 @@ class Segmentation(Task):
     ) -> None:
         super().__init__(shapes, rows)
         torch.manual_seed(seed)
-        self.params = params
-        self.network = Segmenter(encoder, shapes.index.parts, params.head_width)
-
-    def labelled_views(self, rows: np.ndarray, draws: Draws) -> Batch:
-        params, size = self.params, self.params.points
-        points, order = augmented(*self.clouds(rows), params.augment, size, draws)
-        points, parts = points[:, :size], self.tensor(self.shapes.parts(rows))
-        parts = parts.gather(1, order[:, :size])
-        if params.part_scale > 1:
-            count = self.network.foreign.shape[1]
-            points = stretch_parts(points, parts, count, params.part_scale, draws)
-        return Batch(points, self.tensor(self.shapes.index.labels[rows]), parts)
-
-    def losses(self, *batches: Batch) -> Tensor:
-        """Return each batch's loss, from one pass so that they share the norms' statistics."""
-        points, categories, _ = map(torch.cat, zip(*batches, strict=True))
-        all_logs = self.network(points, categories).log_softmax(2)
-        losses = []
-        for logs, batch in zip(all_logs.chunk(len(batches)), batches, strict=True):
-            loss = functional.nll_loss(logs.flatten(0, 1), batch.parts.flatten())
-            if weight := self.params.iou_loss:
-                own_parts = (~self.network.foreign[batch.categories]).sum(1)
-                loss = loss + weight * soft_iou_loss(logs.exp(), batch.parts, own_parts)
-            losses.append(loss)
-        return torch.stack(losses)
+        self.params, self.network = (
+            params,
+            Segmenter(encoder, shapes.index.parts, params.head_width),
+        )
 
     def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
-        return self.losses(self.labelled_views(rows, draws))
+        size = self.params.points
+        points, order = augmented(*self.clouds(rows), self.params.augment, size, draws)
+        parts = self.tensor(self.shapes.parts(rows)).gather(1, order[:, :size])
+        categories = self.tensor(self.shapes.index.labels[rows])
+        points = points[:, :size]
+        if (scale := self.params.part_scale) > 1:
+            points = stretch_parts(points, parts, self.network.foreign.shape[1], scale, draws)
+        logs = self.network(points, categories).log_softmax(2)
+        loss = functional.nll_loss(logs.flatten(0, 1), parts.flatten())
+        if self.params.iou_loss:
+            own_parts = (~self.network.foreign[categories]).sum(1)
+            loss = loss + self.params.iou_loss * soft_iou_loss(logs.exp(), parts, own_parts)
+        return loss[None]
