@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from gsir.data.clouds import Frame, canonical_order, sample
+from gsir.data.clouds import TO_Y_UP, Frame, canonical_order, sample
 from gsir.inference.inputs import Shape
 from gsir.nn.models import Upsampler
 from gsir.nn.subsets import in_batches
@@ -68,7 +68,7 @@ def _new_points(network: Upsampler, points: np.ndarray, up: str, size: int) -> n
     distinct = points[order[first]]
     if len(distinct) < 2:
         raise ValueError("all of its points coincide")
-    patches, cells = _patches(distinct, size)
+    patches, cells = _patches(distinct @ TO_Y_UP[up], size)  # the same cuts for any up axis
     frames = [Frame.around(distinct[patch], up) for patch in patches]
     # A sparse cloud shrinks until its points lie as close as those that the network knows.
     shrink = np.sqrt(patches.shape[1] / size, dtype=np.float32)

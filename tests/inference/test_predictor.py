@@ -88,7 +88,7 @@ def test_new_points_lie_on_the_surface_and_fill_gaps(name, rate, count):
     assert after < 0.9 * before
     assert abs(np.linalg.norm(points[count:], axis=1) - 1).mean() < 0.2 * before
     again = model.upsample(z_up(sphere[:count])[::-1], rate, up="z")
-    assert np.median(KDTree(again).query(z_up(points[count:]))[0]) < 0.05 * before
+    assert np.median(KDTree(again).query(z_up(points[count:]))[0]) < 1e-4 * before
 
 
 @pytest.mark.parametrize("points", [cloud(2), cloud(5), np.repeat(cloud(30), 2, axis=0)])
