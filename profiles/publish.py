@@ -104,6 +104,17 @@ def _shipped() -> Rows:
     return [{"model": f"`{name}`", "test": score} for name, score in scores.items()]
 
 
+def _part_tasks(name: str) -> dict[str, Rows]:
+    params = _params_of(run := Path("results", name))
+    with chdir(run):
+        summary = read_metrics("summary")
+        return {
+            "segmentation": tables.segmentation(params, summary, with_paper=True).rows,
+            "categories": tables.categories(params, with_paper=True).rows,
+            "upsampling": tables.upsampling(params, summary, with_paper=True).rows,
+        }
+
+
 def _tables() -> dict[str, Rows]:
     runs = [_svm(folder) for folder in sorted(Path("results").glob("modelnet40*"))]
     splits = {"accuracy": "test", "class_accuracy": "test, mean of classes"}
@@ -125,14 +136,8 @@ def _tables() -> dict[str, Rows]:
         "stress": _over_seeds(runs, {f"stress.{k}": t for k, t in tables.STRESSES.items()}),
         "few-shot": _over_seeds(runs, {f"few_shot.{k}": t for k, t in tables.FEW_SHOT.items()}),
     }
-    params = _params_of(run := Path("results/shapenetpart"))
-    with chdir(run):
-        summary = read_metrics("summary")
-        return found | {
-            "segmentation": tables.segmentation(params, summary, with_paper=True).rows,
-            "categories": tables.categories(params, with_paper=True).rows,
-            "upsampling": tables.upsampling(params, summary, with_paper=True).rows,
-        }
+    as_printed = {f"as-printed-{name}": rows for name, rows in _part_tasks("paper-parts").items()}
+    return found | _part_tasks("shapenetpart") | as_printed
 
 
 def _markdown(rows: Rows) -> str:
