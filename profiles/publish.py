@@ -32,6 +32,13 @@ SHIPPED = {
     "upsample2x": "shapenetpart/models/upsample/2x-pretrained-0/model.safetensors",
     "upsample4x": "shapenetpart/models/upsample/4x-pretrained-0/model.safetensors",
 }
+# What the names of a column's runs start with, and its keys in their svm.json.
+SVMS = {
+    "pretrained": ("modelnet40", ""),
+    "untrained": ("modelnet40", "untrained_"),
+    "wide, pretrained": ("wide", ""),
+    "wide, untrained": ("wide", "untrained_"),
+}
 # Each is the run results/paper-NAME.
 ABLATIONS = {
     "ablation": "both losses, uniform sampling",
@@ -42,15 +49,16 @@ ABLATIONS = {
 }
 
 
-def _over_seeds(runs: list[dict[str, Any]], titles: dict[str, str]) -> Rows:
-    """One row for each dotted key of svm.json, beside its control."""
+def _over_seeds(titles: dict[str, str]) -> Rows:
+    """One row for each dotted key of svm.json, with each encoder beside its control."""
 
-    def cell(key: str) -> str:
+    def cell(name: str, key: str) -> str:
+        runs = map(_svm, sorted(Path("results").glob(f"{name}*")))
         values: list[Any] = [reduce(dict.__getitem__, key.split("."), own) for own in runs]
         return f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
 
     return [
-        {"": title, "pretrained": cell(key), "untrained": cell(f"untrained_{key}")}
+        {"": title} | {column: cell(name, prefix + key) for column, (name, prefix) in SVMS.items()}
         for key, title in titles.items()
     ]
 
@@ -116,9 +124,8 @@ def _part_tasks(name: str) -> dict[str, Rows]:
 
 
 def _tables() -> dict[str, Rows]:
-    runs = [_svm(folder) for folder in sorted(Path("results").glob("modelnet40*"))]
     splits = {"accuracy": "test", "class_accuracy": "test, mean of classes"}
-    accuracy = _over_seeds(runs, splits | {"val_accuracy": "validation"})
+    accuracy = _over_seeds(splits | {"val_accuracy": "validation"})
     accuracy[0]["paper"] = f"{paper.ACCURACY:.2f}"
     facts = {p.parent.name: json.loads(p.read_text()) for p in Path("results").glob("*/run.json")}
     found = {
@@ -133,8 +140,8 @@ def _tables() -> dict[str, Rows]:
         "classification": accuracy,
         "as-printed": _as_printed(),
         "models": _shipped(),
-        "stress": _over_seeds(runs, {f"stress.{k}": t for k, t in tables.STRESSES.items()}),
-        "few-shot": _over_seeds(runs, {f"few_shot.{k}": t for k, t in tables.FEW_SHOT.items()}),
+        "stress": _over_seeds({f"stress.{k}": t for k, t in tables.STRESSES.items()}),
+        "few-shot": _over_seeds({f"few_shot.{k}": t for k, t in tables.FEW_SHOT.items()}),
     }
     as_printed = {f"as-printed-{name}": rows for name, rows in _part_tasks("paper-parts").items()}
     return found | _part_tasks("shapenetpart") | as_printed
