@@ -17,6 +17,7 @@ from gsir.params.base import Optimisation
 from gsir.progress import log, track
 from gsir.seeds import derive_seed
 from gsir.training.checkpoint import Checkpoint
+from gsir.training.optimisers import optimisers_for
 
 CURVE_ROWS = 50
 RESIDENT_BYTES = 1 << 30
@@ -42,6 +43,7 @@ class Task(nn.Module):
     """Something to learn from some rows of a data set. All its state is parameters and buffers."""
 
     terms: tuple[str, ...] = ("loss",)
+    muon = False  # whether Muon, in place of AdamW, trains the hidden layers' matrices
 
     def __init__(self, shapes: Shapes, rows: np.ndarray) -> None:
         super().__init__()
@@ -85,9 +87,7 @@ class Trainer:
         self.task, self.schedule, self.device = task.to(device).train(), schedule, device
         self.batch_size = fit_batch(schedule.settings.batch_size, len(task.rows))
         self.steps_an_epoch = len(task.rows) // self.batch_size
-        self.optimiser = torch.optim.AdamW(
-            task.parameters(), weight_decay=schedule.settings.weight_decay, fused=True
-        )
+        self.optimisers = optimisers_for(task, schedule.settings, task.muon)
         self.history = torch.zeros(schedule.steps, len(task.terms), device=device)
         self.done = 0
         self._order: tuple[int, np.ndarray] = (-1, task.rows)
@@ -105,10 +105,11 @@ class Trainer:
         rows = self._order[1][place * self.batch_size :][own]
         seed = derive_seed(self.schedule.seed, "views", self.done)
         terms = self._forward(rows, Draws(seed, self.batch_size, own, self.device))
-        self.optimiser.zero_grad()
+        self.task.zero_grad()
         terms[0].backward()
-        self.optimiser.param_groups[0]["lr"] = self.schedule.lr_at(self.done)
-        self.optimiser.step()
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = self.schedule.lr_at(self.done)
+            optimiser.step()
         self.history[self.done] = sum_over_ranks(terms.detach()) / world_size()
         self.done += 1
 
@@ -157,19 +158,22 @@ class Trainer:
 
     def _state(self) -> dict[str, Tensor]:
         state = {f"task/{name}": value for name, value in self.task.state_dict().items()}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            state |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
+        for which, optimiser in enumerate(self.optimisers):
+            for index, moments in optimiser.state_dict()["state"].items():
+                state |= {f"optimiser/{which}/{index}/{name}": v for name, v in moments.items()}
         return state | {"history": self.history[: self.done]}
 
     def _restore(self, state: dict[str, Tensor]) -> None:
-        history, weights, optimiser = state.pop("history"), {}, self.optimiser.state_dict()
+        history, weights = state.pop("history"), {}
+        saved = [optimiser.state_dict() for optimiser in self.optimisers]
         for key, value in state.items():
             match key.split("/"):
                 case ["task", name]:
                     weights[name] = value
-                case ["optimiser", index, name]:
-                    optimiser["state"].setdefault(int(index), {})[name] = value.clone()
+                case ["optimiser", which, index, name]:
+                    saved[int(which)]["state"].setdefault(int(index), {})[name] = value.clone()
         self.task.load_state_dict(weights)
-        self.optimiser.load_state_dict(optimiser)
+        for optimiser, own in zip(self.optimisers, saved, strict=True):
+            optimiser.load_state_dict(own)
         self.done = len(history)
         self.history[: self.done] = history
