@@ -49,8 +49,8 @@ stages:
         gsir/nn, gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/pretrain.py,
         gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
         gsir/training/checkpoint.py, gsir/training/local_shape.py, gsir/training/loop.py,
-        gsir/training/optimisers.py, gsir/training/pretraining.py, gsir/training/probe.py,
-        stages/__init__.py, stages/_command.py, stages/_training.py]
+        gsir/training/pretraining.py, gsir/training/probe.py, stages/__init__.py,
+        stages/_command.py, stages/_training.py]
       params: [
         seed, "pretrain.encoders.${key}", pretrain.epochs, pretrain.batch_size, pretrain.lr,
         pretrain.weight_decay, pretrain.warmup, pretrain.sampler, pretrain.use_val,
@@ -112,9 +112,9 @@ stages:
       gsir/evaluation/parts.py, gsir/files.py, gsir/formats.py, gsir/modelfile.py, gsir/nn,
       gsir/ops, gsir/params/__init__.py, gsir/params/base.py, gsir/params/segment.py,
       gsir/progress.py, gsir/runtime.py, gsir/seeds.py, gsir/training/__init__.py,
-      gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/optimisers.py,
-      gsir/training/probe.py, gsir/training/segmentation.py, stages/__init__.py, stages/_command.py,
-      stages/_finetuning.py, stages/_training.py]
+      gsir/training/checkpoint.py, gsir/training/loop.py, gsir/training/probe.py,
+      gsir/training/segmentation.py, stages/__init__.py, stages/_command.py, stages/_finetuning.py,
+      stages/_training.py]
     params: [
       seed, score_test,
       segment.data, segment.encoder, segment.steps, segment.batch_size, segment.lr,
@@ -145,13 +145,13 @@ stages:
       gsir/formats.py, gsir/modelfile.py, gsir/nn, gsir/ops, gsir/params/__init__.py,
       gsir/params/base.py, gsir/params/upsample.py, gsir/progress.py, gsir/runtime.py,
       gsir/seeds.py, gsir/training/__init__.py, gsir/training/checkpoint.py, gsir/training/loop.py,
-      gsir/training/optimisers.py, gsir/training/upsampling.py, stages/__init__.py,
-      stages/_command.py, stages/_finetuning.py, stages/_training.py]
+      gsir/training/upsampling.py, stages/__init__.py, stages/_command.py, stages/_finetuning.py,
+      stages/_training.py]
     params: [
       seed, score_test,
       upsample.data, upsample.encoder, upsample.steps, upsample.batch_size, upsample.lr,
       upsample.weight_decay, upsample.warmup, upsample.augment, upsample.points,
-      upsample.refinements, upsample.muon]
+      upsample.refinements]
     outs:
       - models/upsample/${item.rate}x-${item.init}-${item.seed}
     metrics:

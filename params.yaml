@@ -115,11 +115,10 @@ upsample:
   inits: [pretrained, scratch]
   seeds: [0]
   points: 512
-  refinements: 8
-  muon: true
+  refinements: 2
   steps: 200
-  batch_size: 8
-  lr: 0.002
+  batch_size: 16
+  lr: 0.003
   weight_decay: 0.01
   warmup: 0.1
   augment:

@@ -63,7 +63,7 @@ def save_model(path: Path, model: Model) -> None:
         architecture = {"task": "segment", "width": model.network.width}
     elif isinstance(model.network, Upsampler):
         architecture = {"task": "upsample", "rate": model.network.rate}
-        architecture |= {"refinements": model.network.refinements, "design": model.network.design}
+        architecture["refinements"] = len(model.network.refiners)
     architecture["encoder"] = {"widths": encoder.widths, "k": encoder.k, "dynamic": encoder.dynamic}
     facts = {
         "architecture": architecture,
@@ -92,7 +92,7 @@ def load_model(path: Path) -> Model:
     if task == "segment":
         network = Segmenter(encoder, facts["parts"], **options)
     elif task == "upsample":
-        network = Upsampler(encoder, **{"design": 2} | options)  # older files name no design
+        network = Upsampler(encoder, **options)
     arrays = {
         name.removeprefix(PREFIX): weights.pop(name).numpy()
         for name in list(weights)

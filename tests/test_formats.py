@@ -42,14 +42,6 @@ def test_the_stored_task_models_still_give_their_outputs():
     torch.testing.assert_close(upsampler(stored["x"]), stored["u"])
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_stored_refiners_still_give_their_outputs_and_survive_a_save(version, tmp_path):
-    stored, path = np.load(FIXTURES / f"outputs-v{version}.npz"), tmp_path / "m"
-    save_model(path, model := load_model(FIXTURES / f"upsampler-v{version}.safetensors"))
-    for network in (model.network, load_model(path).network):
-        torch.testing.assert_close(network(torch.tensor(stored["x"])), torch.tensor(stored["u"]))
-
-
 def test_the_stored_classifier_still_gives_its_features_and_its_score():
     model, shapes = gsir.load(FIXTURES / "model-v2.safetensors"), Shapes(FIXTURES / "shapes-v2.h5")
     index, features = read_features(path := FIXTURES / "features-v2.h5")

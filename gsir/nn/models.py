@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from gsir.nn.encoder import Encoder
 from gsir.nn.heads import PartHead, PatchDecoder, fixed_patch
-from gsir.nn.refiner import Refiners
-from gsir.nn.refiner_v2 import RefinersV2
+from gsir.nn.refiner import Refiner
 
 
 class Segmenter(nn.Module):
@@ -35,20 +34,16 @@ class Upsampler(nn.Module):
 
     uv: Tensor
 
-    def __init__(self, encoder: Encoder, rate: int, refinements: int = 0, design: int = 3) -> None:
-        """`design` is the model format that introduced the refiners' layout."""
+    def __init__(self, encoder: Encoder, rate: int, refinements: int = 0) -> None:
         super().__init__()
-        self.encoder, self.rate, self.refinements, self.design = encoder, rate, refinements, design
+        self.encoder, self.rate = encoder, rate
         self.decoder = PatchDecoder(encoder.channels)
-        if refinements:
-            self.refiners = (
-                RefinersV2(refinements) if design == 2 else Refiners(encoder.channels, refinements)
-            )
+        self.refiners = nn.ModuleList(Refiner() for _ in range(refinements))
         self.register_buffer("uv", fixed_patch(rate - 1), persistent=False)
 
     def forward(self, points: Tensor) -> Tensor:
         """(B, N, 3) → (B, rate · N, 3)."""
-        new = self.decoder(points, features := self.encoder(points), self.uv)
-        if self.refinements:
-            new = self.refiners(points, features, new)
+        new = self.decoder(points, self.encoder(points), self.uv)
+        for refiner in self.refiners:
+            new = refiner(points, new)
         return torch.cat([points, new], dim=1)

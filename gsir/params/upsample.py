@@ -9,7 +9,6 @@ class Upsample(FineTuning):
     rates: Distinct[Annotated[int, Field(ge=2)]]
     points: Count
     refinements: Whole
-    muon: bool
 
     @model_validator(mode="after")
     def _whole_inputs(self) -> Self:

@@ -17,7 +17,6 @@ from gsir.params.base import Optimisation
 from gsir.progress import log, track
 from gsir.seeds import derive_seed
 from gsir.training.checkpoint import Checkpoint
-from gsir.training.optimisers import optimisers_for
 
 CURVE_ROWS = 50
 RESIDENT_BYTES = 1 << 30
@@ -43,7 +42,6 @@ class Task(nn.Module):
     """Something to learn from some rows of a data set. All its state is parameters and buffers."""
 
     terms: tuple[str, ...] = ("loss",)
-    muon = False  # whether Muon, in place of AdamW, trains the hidden layers' matrices
 
     def __init__(self, shapes: Shapes, rows: np.ndarray) -> None:
         super().__init__()
@@ -87,7 +85,9 @@ class Trainer:
         self.task, self.schedule, self.device = task.to(device).train(), schedule, device
         self.batch_size = fit_batch(schedule.settings.batch_size, len(task.rows))
         self.steps_an_epoch = len(task.rows) // self.batch_size
-        self.optimisers = optimisers_for(task, schedule.settings, task.muon)
+        self.optimiser = torch.optim.AdamW(
+            task.parameters(), weight_decay=schedule.settings.weight_decay, fused=True
+        )
         self.history = torch.zeros(schedule.steps, len(task.terms), device=device)
         self.done = 0
         self._order: tuple[int, np.ndarray] = (-1, task.rows)
@@ -105,11 +105,10 @@ class Trainer:
         rows = self._order[1][place * self.batch_size :][own]
         seed = derive_seed(self.schedule.seed, "views", self.done)
         terms = self._forward(rows, Draws(seed, self.batch_size, own, self.device))
-        self.task.zero_grad()
+        self.optimiser.zero_grad()
         terms[0].backward()
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = self.schedule.lr_at(self.done)
-            optimiser.step()
+        self.optimiser.param_groups[0]["lr"] = self.schedule.lr_at(self.done)
+        self.optimiser.step()
         self.history[self.done] = sum_over_ranks(terms.detach()) / world_size()
         self.done += 1
 
@@ -158,22 +157,19 @@ class Trainer:
 
     def _state(self) -> dict[str, Tensor]:
         state = {f"task/{name}": value for name, value in self.task.state_dict().items()}
-        for which, optimiser in enumerate(self.optimisers):
-            for index, moments in optimiser.state_dict()["state"].items():
-                state |= {f"optimiser/{which}/{index}/{name}": v for name, v in moments.items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            state |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
         return state | {"history": self.history[: self.done]}
 
     def _restore(self, state: dict[str, Tensor]) -> None:
-        history, weights = state.pop("history"), {}
-        saved = [optimiser.state_dict() for optimiser in self.optimisers]
+        history, weights, optimiser = state.pop("history"), {}, self.optimiser.state_dict()
         for key, value in state.items():
             match key.split("/"):
                 case ["task", name]:
                     weights[name] = value
-                case ["optimiser", which, index, name]:
-                    saved[int(which)]["state"].setdefault(int(index), {})[name] = value.clone()
+                case ["optimiser", index, name]:
+                    optimiser["state"].setdefault(int(index), {})[name] = value.clone()
         self.task.load_state_dict(weights)
-        for optimiser, own in zip(self.optimisers, saved, strict=True):
-            optimiser.load_state_dict(own)
+        self.optimiser.load_state_dict(optimiser)
         self.done = len(history)
         self.history[: self.done] = history

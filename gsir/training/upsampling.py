@@ -26,7 +26,6 @@ class Upsampling(Task):
         super().__init__(shapes, rows)
         torch.manual_seed(seed)
         self.params, self.network = params, Upsampler(encoder, rate, params.refinements)
-        self.muon = params.muon
 
     def forward(self, rows: np.ndarray, draws: Draws) -> Tensor:
         size = self.params.points

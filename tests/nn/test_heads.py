@@ -7,7 +7,7 @@ from gsir.nn import Encoder
 from gsir.nn.heads import GlobalFeature, PatchDecoder
 from gsir.nn.models import Segmenter, Upsampler
 from gsir.nn.norm import SummedNorm
-from gsir.nn.refiner import Refiners
+from gsir.nn.refiner import Refiner
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -60,22 +60,9 @@ def test_upsampler_keeps_its_input_and_adds_distinct_points():
     assert len(dense[0].unique(dim=0)) == 36
 
 
-def test_the_refiners_follow_a_clouds_pose_and_keep_to_a_plane():
-    refiners, turn = Refiners(5, 3).double(), torch.linalg.qr(torch.randn(3, 3).double())[0]
+def test_the_refiner_follows_a_clouds_pose_and_scale_and_keeps_to_a_plane():
+    refiner, turn = Refiner().double(), torch.linalg.qr(torch.randn(3, 3).double())[0]
     given, new = (torch.randn(2, 1, 30, 3) * torch.tensor([1, 1, 0])).double()
-    moved = refiners(given, features := torch.randn(1, 30, 5).double(), new)
+    moved = refiner(given, new)
     assert not moved[..., 2].any() and not torch.allclose(moved, new)
-    assert_close(refiners(given @ turn + 1, features, new @ turn + 1), moved @ turn + 1)
-
-
-def test_a_new_point_hears_from_its_own_parent():
-    refiners, given, features = Refiners(5, 1), torch.randn(1, 9, 3), torch.randn(1, 9, 5)
-    new, other = torch.randn(1, 27, 3), features.index_fill(1, torch.tensor(2), 3)
-    differs = (refiners(given, features, new) != refiners(given, other, new)).any(2)[0]
-    assert differs.nonzero().flatten().tolist() == [6, 7, 8]
-
-
-@pytest.mark.parametrize("count", [1, 2, 6])
-def test_the_refiners_take_fewer_points_than_neighbours(count):
-    upsampler = Upsampler(Encoder((8,), 4), rate=2, refinements=2).eval()
-    assert upsampler(torch.randn(2, count, 3)).isfinite().sum() == 12 * count
+    assert_close(refiner(5 * given @ turn + 1, 5 * new @ turn + 1), 5 * moved @ turn + 1)

@@ -12,7 +12,7 @@ from tests.pipeline.project import Project
 LONGER = {
     "pretrain@objects": ("pretrain.epochs=120", "pretrain.probe_every=40"),
     "segment@5-scratch-0": ("segment.steps=300",),
-    "upsample@2-pretrained-0": ("upsample.steps=200",),
+    "upsample@2-pretrained-0": ("upsample.steps=700",),
 }
 RESULTS = ("models/**/*", "metrics/**/*", "plots/**/*")
 OFTEN = {"GSIR_CHECKPOINT_SECONDS": "0.1"}

@@ -10,7 +10,6 @@ from gsir.nn import Encoder
 from gsir.nn.models import Upsampler
 from gsir.training.checkpoint import Checkpoint
 from gsir.training.loop import Schedule, Trainer
-from gsir.training.optimisers import optimisers_for
 from gsir.training.pretraining import Pretraining
 from gsir.training.segmentation import draw_labelled
 from tests.helpers import changed, cloud, npy
@@ -138,19 +137,6 @@ def test_every_category_gets_a_label_and_only_from_training(demo):
     assert sorted(demo.index.labels[rows]) == list(range(10))
     assert set(rows) <= set(demo.index.rows("train"))
     assert [len(draw_labelled(demo.index, p, "random", 0)) for p in (1, 50)] == [1, 15]
-
-
-@pytest.mark.parametrize("muon", [False, True])
-def test_each_weight_has_one_optimiser_and_muon_only_hidden_matrices(params, muon):
-    network = Upsampler(Encoder([32, 32]), 2, refinements=1)
-    names = {weight: name for name, weight in network.named_parameters()}
-    adamw, *others = (
-        [names[weight] for weight in optimiser.param_groups[0]["params"]]
-        for optimiser in optimisers_for(network, params.upsample, muon)
-    )
-    assert sorted(sum(others, adamw)) == sorted(names.values()) and len(others) == muon
-    assert {"encoder.layers.0.linear.weight", "refiners.layers.0.pulls.weight"} <= set(adamw)
-    assert ("refiners.layers.0.hidden.weight" not in adamw) == muon
 
 
 def test_learning_rate_rises_then_anneals(params):
