@@ -16,11 +16,12 @@ endif
 publish: .venv/installed
 	python -m profiles.publish
 
+# Two workers share the cores, so idle threads must not spin.
 test: .venv/installed
 	ruff check .
 	ruff format --check .
 	mypy
-	python -m pytest $(ARGS)
+	OMP_WAIT_POLICY=passive python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 bench: .venv/installed
 	python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
