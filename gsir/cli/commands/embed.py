@@ -1,0 +1,36 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gsir.cli.common import check_output, load
+from gsir.cli.options import Columns, Inputs, Model, Up
+from gsir.files import printable
+from gsir.inference.shipped import DEFAULT_MODEL
+
+logger = logging.getLogger(__name__)
+
+
+def main(
+    inputs: Inputs,
+    out: Annotated[Path, typer.Option("--out", "-o", help="A .npy, .csv or .h5 file.")],
+    model: Model = DEFAULT_MODEL,
+    up: Up = None,
+    columns: Columns = None,
+    per_point: Annotated[bool, typer.Option("--per-point", help="One row a point.")] = False,
+) -> None:
+    """Write one row of features a shape, in input order."""
+    from gsir.inference.embed import embed_points, embed_shapes
+    from gsir.inference.embeddings import ENDINGS
+    from gsir.leftovers import OutputList, holds_features
+
+    loaded = load(model)
+    check_output(out, ENDINGS, inputs)
+    describe = embed_points if per_point else embed_shapes
+    embeddings = describe(loaded, loaded.inputs(inputs, up, columns))
+    embeddings.save(out)
+    if not holds_features(out):  # so few that they pass for a cloud
+        OutputList(inputs).add(out)
+    rows, width = embeddings.features.shape
+    logger.info(printable(f"wrote {rows:,} × {width:,} features to {out}"))

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gsir.cli.common import answer, check_output, load
+from gsir.cli.options import Columns, Inputs, Table, TopK, Up
+
+
+def main(
+    inputs: Inputs,
+    among: Annotated[
+        Path, typer.Option("--in", help="A folder of shapes, or a file from `gsir embed`.")
+    ],
+    model: Annotated[
+        str | None,
+        typer.Option(help="As for `embed`. Default: the shipped model that made the --in file."),
+    ] = None,
+    top_k: TopK = 5,
+    up: Up = None,
+    columns: Columns = None,
+    out: Table = None,
+) -> None:
+    """Find the shapes most similar to each input."""
+    from gsir.inference.embeddings import ENDINGS, Embeddings
+    from gsir.inference.search import search
+
+    check_output(out, (".csv",), [*inputs, among])
+    is_saved = among.suffix.lower() in ENDINGS and not among.is_dir()
+    library = Embeddings.read(among) if is_saved else None
+    loaded = load(model, library)
+    names, matches = search(loaded, inputs, library or among, top_k, up, columns)
+    answer(names, matches, out)
