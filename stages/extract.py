@@ -23,7 +23,7 @@ def main() -> None:
         subsets = settings.points or model.preprocessing.points, settings.passes, settings.doublings
         model = trained_on(shapes, model.encoder.to(device), *subsets)
         models[name], features[name] = finish_model(model, shapes, settings)
-    if splits := shapes.index.scored_splits(params.score_test):
+    if settings.stress and (splits := shapes.index.scored_splits(params.score_test)):
         stressed = embed_stressed(shapes, splits[-1], models, features)
     save_model(paths.EMBEDDER, models["pretrained"])
     decoys = embed_decoys(shapes, models["pretrained"])

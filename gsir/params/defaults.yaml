@@ -57,6 +57,7 @@ pretrain:
     chamfer: 0.0  # 100 adds the paper's reconstruction term
     labels: 0.0  # above 0, the encoder also learns from class labels
     temperature: 0.1
+    cosine: true  # false takes plain dot products
     projection: 128
     patch: fixed  # random or fixed
   encoders:
@@ -99,6 +100,7 @@ extract:
   dimensions: null  # a number builds whitening into the features, and keeps so many
   nuisance: 5.0
   size: false  # true makes absolute size a feature, for data in real units
+  stress: true  # false leaves the invariance cases out of a screening run
 
 svm:
   c: auto  # a number, or auto to choose among the candidates on validation

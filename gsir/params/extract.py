@@ -15,3 +15,4 @@ class Extract(Section):
     dimensions: Count | None
     nuisance: Weight
     size: bool
+    stress: bool

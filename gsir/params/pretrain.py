@@ -22,6 +22,7 @@ class LossSettings(Section):
     __pydantic_extra__: dict[str, Weight]
 
     temperature: Positive
+    cosine: bool
     projection: Whole
     patch: Literal["random", "fixed"]
 

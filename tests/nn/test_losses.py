@@ -48,3 +48,10 @@ def test_soft_iou_matches_its_formula():
             ious.append((common + 1) / (own[:, part].sum() + (actual == part).sum() - common + 1))
     loss = soft_iou_loss(chances, parts, torch.tensor([3, 3]))
     torch.testing.assert_close(loss, 1 - torch.stack(ious).mean())
+
+
+def test_dot_products_grow_with_the_features_and_cosines_do_not():
+    keys = torch.eye(4)
+    assert info_nce(3 * keys[:, None], keys, 1.0) == info_nce(keys[:, None], keys, 1.0)
+    plain = info_nce(3 * keys[:, None], keys, 1.0, cosine=False)
+    assert float(plain) == pytest.approx(math.log(1 + 3 * math.exp(-3)))

@@ -16,4 +16,5 @@ class Loss(Term):
         self.head = projection_head(channels, settings.projection)
 
     def forward(self, batch: Batch) -> Tensor:
-        return cross_view(self.head(batch.some_features), batch.keys, self.settings.temperature)
+        queries = self.head(batch.some_features)
+        return cross_view(queries, batch.keys, self.settings.temperature, self.settings.cosine)
