@@ -44,6 +44,11 @@ def holds_features(path: Path, width: int | None = None) -> bool:
     return ending == ".csv" and _starts_with(path, b"name,f0,f1")
 
 
+def holds_places(path: Path) -> bool:
+    """Recognise a map's table, whose x and y might pass for coordinates."""
+    return path.suffix.lower() == ".csv" and _starts_with(path, b"name,folder,cluster,x,y,oddness,")
+
+
 def _holds_answers(path: Path) -> bool:
     return path.suffix.lower() == ".csv" and _starts_with(path, b"shape,rank,")
 
@@ -83,6 +88,7 @@ def leftovers_among(files: Sequence[Path]) -> set[Path]:
         for file in files
         if (file in stamps and stamps[file] == _stamp(file))
         or holds_features(file)
+        or holds_places(file)
         or _holds_answers(file)
     }
 

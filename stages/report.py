@@ -27,7 +27,9 @@ def _data_set(params: "Params", name: str) -> "DataSet":
 
 
 def _classification(params: "Params") -> "Classification | None":
-    from gsir.report.outcomes import Classification
+    import numpy as np
+
+    from gsir.report.outcomes import Classification, Mapped
     from gsir.store.features import read_features
     from gsir.store.shapes import Shapes
 
@@ -35,13 +37,17 @@ def _classification(params: "Params") -> "Classification | None":
         return None
     mistakes = _plot(paths.plot("svm", "mistakes"), dtype=str)
     rows = [int(row) for row in mistakes.get("row", [])]
+    shapes = Shapes(paths.prepared(params.extract.data))
+    allowed = shapes.index.rows("train", *shapes.index.scored_splits(params.score_test))
+    mapped = np.sort(np.random.default_rng(0).permutation(allowed)[: params.report.map_shapes])
     return Classification(
         _data_set(params, params.extract.data),
         json.loads(paths.metrics("svm").read_text()),
         read_features(paths.FEATURES)[1],
         _plot(paths.plot("svm", "predictions"), dtype=str),
         mistakes,
-        list(Shapes(paths.prepared(params.extract.data)).clouds(rows)),
+        list(shapes.clouds(rows)),
+        Mapped(mapped, list(shapes.clouds(mapped))),
     )
 
 

@@ -1,14 +1,8 @@
 """The report's charts, each returned as PNG bytes."""
 
-from collections.abc import Sequence
-
-import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
-from sklearn.manifold import TSNE
-from sklearn.preprocessing import StandardScaler
 
-from gsir.pictures import colours, grid, png
+from gsir.pictures import grid, png
 
 
 def curves(panels: dict[str, dict[str, pd.Series]]) -> bytes:
@@ -33,25 +27,4 @@ def confusion(predictions: pd.DataFrame) -> bytes:
     axis.set_yticks(range(len(names)), names)
     axis.set(xlabel="predicted", ylabel="actual")
     figure.colorbar(image, label="share of the actual class")
-    return png(figure)
-
-
-def embedding_map(
-    features: dict[str, np.ndarray], labels: np.ndarray, classes: Sequence[str]
-) -> bytes:
-    """Lay each encoder's features out with t-SNE, and name each class at its median."""
-    figure, axes = grid(1, len(features), 5)
-    for axis, (title, rows) in zip(axes[0], features.items(), strict=True):
-        rows = PCA(min(50, *rows.shape), random_state=0).fit_transform(
-            StandardScaler().fit_transform(rows)
-        )
-        tsne = TSNE(perplexity=min(30, len(rows) / 3), max_iter=500, random_state=0)
-        places = tsne.fit_transform(rows)
-        axis.scatter(*places.T, c=colours(labels), s=8, linewidths=0)
-        for label in np.unique(labels):
-            axis.text(
-                *np.median(places[labels == label], axis=0), classes[label], size=7, ha="center"
-            )
-        axis.set_title(title)
-        axis.set_axis_off()
     return png(figure)

@@ -18,6 +18,13 @@ class DataSet:
     is_demo: bool
 
 
+class Mapped(NamedTuple):
+    """The shapes on the map."""
+
+    rows: np.ndarray
+    clouds: list[np.ndarray]
+
+
 class Classification(NamedTuple):
     data: DataSet
     metrics: Metrics
@@ -25,6 +32,7 @@ class Classification(NamedTuple):
     predictions: pd.DataFrame
     mistakes: pd.DataFrame  # the worst first
     mistaken_clouds: list[np.ndarray]
+    mapped: Mapped
 
 
 class Trial(NamedTuple):

@@ -7,14 +7,19 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import StandardScaler
 
+from gsir.maps.layout import FEWEST_SHAPES, lay_out
+from gsir.maps.page import miniature, render_map
 from gsir.params import Params
 from gsir.params.base import DEFAULTS
 from gsir.pictures import gallery
 from gsir.report import figures, tables
 from gsir.report.outcomes import Classification, DataSet, FineTuning, Outcomes, Pretraining
+from gsir.store.features import UPRIGHT
 
 MISTAKES_A_ROW, MISTAKE_ROWS = 6, 2
+MAP_POINTS = 768  # of each shape
 SPLIT_NAMES = {"cv": "cross-validation", "val": "validation", "test": "test"}
 
 
@@ -36,7 +41,14 @@ class Folded(NamedTuple):
     folded: tables.Table
 
 
-Blocks = list[tables.Table | Picture | Strips | Folded]
+class Inset(NamedTuple):
+    """A whole page within this one."""
+
+    caption: str
+    html: str
+
+
+Blocks = list[tables.Table | Picture | Strips | Folded | Inset]
 
 
 class Section(NamedTuple):
@@ -73,6 +85,22 @@ def _mistakes(task: Classification) -> Strips:
     return Strips(f"The worst mistakes in {splits}, the surest first", strips)
 
 
+def _map(task: Classification) -> Inset:
+    index, (rows, clouds) = task.data.index, task.mapped
+    layouts = {
+        name: lay_out(StandardScaler().fit_transform(features[rows]))
+        for name, features in task.features.items()
+        if not name.endswith(UPRIGHT)
+    }
+    page = render_map(
+        [index.names[row] for row in rows],
+        [index.classes[label] for label in index.labels[rows]],
+        [miniature(cloud[:MAP_POINTS]) for cloud in clouds],
+        layouts,
+    )
+    return Inset(f"Map of {len(rows):,} shapes, with their classes as folders", page)
+
+
 def _explain_scores(task: Classification) -> str:
     if "skipped" in task.metrics:
         return ""
@@ -91,7 +119,7 @@ def _explain_scores(task: Classification) -> str:
 
 
 def _classification(task: Classification, params: Params) -> Section:
-    with_paper, index = _with_paper(task.data, "modelnet40", params), task.data.index
+    with_paper = _with_paper(task.data, "modelnet40", params)
     blocks: Blocks = [tables.classification(task.metrics, with_paper)]
     if len(task.mistakes):
         blocks.append(_mistakes(task))
@@ -100,13 +128,8 @@ def _classification(task: Classification, params: Params) -> Section:
         split = SPLIT_NAMES[task.predictions["split"][0]]
         caption = f"Confusion of the pretrained features, {split} shapes"
         blocks.append(Picture(caption, figures.confusion(task.predictions)))
-    for split in index.scored_splits(params.score_test)[-1:]:
-        rows = np.random.default_rng(0).permutation(index.rows(split))[: params.report.map_shapes]
-        if len(rows) >= 3:
-            chosen = {name: values[rows] for name, values in task.features.items()}
-            picture = figures.embedding_map(chosen, index.labels[rows], index.classes)
-            caption = f"t-SNE map of {len(rows):,} {SPLIT_NAMES[split]} shapes, by class"
-            blocks.append(Picture(caption, picture))
+    if len(task.mapped.rows) >= FEWEST_SHAPES:
+        blocks.append(_map(task))
     return Section("Classification", _describe(task.data) + _explain_scores(task), blocks)
 
 
