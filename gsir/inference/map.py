@@ -102,9 +102,9 @@ def _embed_and_picture(loaded: LoadedModel, inputs: Inputs) -> tuple[np.ndarray,
 
 
 def _stored_file(name: str, home: Path) -> tuple[Path, str] | None:
-    """Find a shape's file from here or from `home`, and return it with the shape's present name."""
+    """Find a shape's file from `home` or from here, and return it with the present name."""
     file = name.rpartition("[")[0] if name.endswith("]") else name  # one of several in a file
-    for path in (Path(file), home / file):
+    for path in (home / file, Path(file)):
         if os.path.isfile(path):  # noqa: PTH113
             return path, f"{path}{name.removeprefix(file)}"
     return None
@@ -128,7 +128,9 @@ def _picture_library(
     except GsirError as error:  # raised after the last good shape
         logger.warning(printable(str(error)))
     miniatures = [by_name.get(place[1], NO_PICTURE) if place else NO_PICTURE for place in found]
-    missing = [name for name, cloud in zip(library.names, miniatures, strict=True) if not len(cloud)]
+    missing = [
+        name for name, cloud in zip(library.names, miniatures, strict=True) if not len(cloud)
+    ]
     if missing:
         counts = f"{len(missing):,} of {len(miniatures):,} shapes"
         logger.warning(printable(f"no picture of {counts}: cannot read {missing[0]}, for one"))

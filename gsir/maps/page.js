@@ -182,7 +182,7 @@ function showChosen() {
   byId("neighbours").replaceChildren(
     element("h2", {}, "Nearest neighbours, with their similarity"),
     ...neighbours.map((row, rank) => {
-      const note = `${view.similarities[chosen][rank].toFixed(2)}`;
+      const note = view.similarities[chosen][rank].toFixed(2);
       return button(() => choose(row), false, picture(row, 104, camera), caption(names[row], note));
     }),
   );

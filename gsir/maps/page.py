@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 from bokeh import events, models, palettes
+from bokeh.core.properties import value
 from bokeh.embed import json_item
 from bokeh.resources import Resources
 
@@ -19,12 +20,13 @@ from gsir.maps.review import oddness, suspects
 POINTS_A_PAGE = 6_000_000  # 24 MB, at four characters a point
 FEWEST_POINTS, MOST_POINTS = 128, 2048  # of a picture
 NEIGHBOURS_SHOWN = 6
-# The strong colours come first.
+# The strong colours come first. Grey is kept for dots that are dimmed.
+_PAIRS = palettes.Category20_20[:14] + palettes.Category20_20[16:]
 PALETTE = [
-    *palettes.Category20_20[::2],
+    *_PAIRS[::2],
     *palettes.Category20b_20[::4],
     *palettes.Category20b_20[2::4],
-    *palettes.Category20_20[1::2],
+    *_PAIRS[1::2],
     *palettes.Category20b_20[1::2],
 ]
 INK = "#1c2430"
@@ -53,7 +55,6 @@ def _plot() -> models.Plot:
         toolbar=models.Toolbar(
             tools=[models.PanTool(), zoom, models.ResetTool()], active_scroll=zoom, logo=None
         ),
-        toolbar_inner=True,
     )
     layers = {
         "shapes": models.Scatter(
@@ -62,12 +63,12 @@ def _plot() -> models.Plot:
         "links": models.Segment(x0="x", y0="y", line_color=INK, line_alpha=0.5),
         "labels": models.Text(
             text_color=INK,
-            text_font="system-ui, sans-serif",
+            text_font=value("system-ui, sans-serif"),
             text_font_size="12px",
             text_align="center",
             text_baseline="middle",
             background_fill_color="white",
-            background_fill_alpha=0.7,
+            background_fill_alpha=0.6,
             border_radius=4,
             padding=2,
         ),
@@ -124,5 +125,5 @@ def render_map(
         title=Path(root).name,
         content=content,
         points=b64encode(np.concatenate(clouds).tobytes()).decode(),
-        bokeh=Resources("inline", components=["bokeh"], log_level="warn").render_js(),
+        bokeh=Resources("inline", components=["bokeh"], log_level="error").render_js(),
     )

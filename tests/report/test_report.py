@@ -1,3 +1,4 @@
+import html
 import json
 import re
 
@@ -7,7 +8,7 @@ import pytest
 
 from gsir.params import check_params
 from gsir.report import tables
-from gsir.report.outcomes import Classification, DataSet, FineTuning, Outcomes, Pretraining
+from gsir.report.outcomes import Classification, DataSet, FineTuning, Mapped, Outcomes, Pretraining
 from gsir.report.page import render
 from gsir.report.summary import summarise
 from gsir.store.shapes import Index
@@ -64,11 +65,17 @@ def test_the_page_has_intervals_controls_mistakes_and_params():
         metrics[f"{prefix}cv"] = {f"balanced_accuracy{end}": x for end, x in ends.items()}
     metrics |= {"val_stress": {"one_sided": 31}, "val_upright_stress": {"c_add_local": 32}}
     mistake = {"name": "<i>odd", "split": "cv", "actual": "cup", "predicted": "mug"}
-    task = Classification(DATA, metrics, {}, pd.DataFrame(), pd.DataFrame([mistake]), [cloud(9)])
+    features = dict.fromkeys(["pretrained", "pretrained_upright", "untrained"], cloud(2))
+    mistakes, mapped = pd.DataFrame([mistake]), Mapped(np.arange(2), [cloud(9)] * 2)
+    task = Classification(DATA, metrics, features, pd.DataFrame(), mistakes, [cloud(9)], mapped)
     outcomes = Outcomes(task, None, None, [])
     page = render(outcomes, check_params({"svm": {"c": 0.25}}, "a test"))
     assert re.findall("<h2.*>(.+)</h2>", page) == ["Classification", "Parameters"]
     assert page.count("<img") == 1
+    inset = html.unescape(re.search('srcdoc="([^"]*)"', page)[1])
+    content = json.loads(re.search('id="content">(.*?)</script>', inset)[1])
+    assert (content["names"], content["folders"]) == (INDEX.names, INDEX.classes)
+    assert [view["title"] for view in content["views"]] == ["pretrained", "untrained"]
     for expected in (
         "pretrained untrained descriptors cross-validation, balanced 70.00 (65.0 to 74.0) "
         "50.00 (45.0 to 54.0) 60.00 (55.0 to 64.0)",
