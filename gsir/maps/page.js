@@ -42,7 +42,8 @@ function counted(count, noun) {
 }
 
 function caption(name, note) {
-  return element("div", { className: "name" }, name, element("small", {}, note));
+  const parts = name.split(/(?=\/)/).flatMap((part) => [element("wbr"), part]); // wraps at slashes
+  return element("div", { className: "name" }, ...parts, element("small", {}, note));
 }
 
 function whereabouts(row) {
@@ -75,11 +76,14 @@ function regroup() {
   });
 }
 
-/** Return the member that lies nearest to the members' median place. */
+/** Return a central member that lies among its own kind, as one with a wrong label does not. */
 function middle(members) {
-  const { x, y } = state.view;
-  const median = (axis) => Float64Array.from(members, (row) => axis[row]).sort()[members.length >> 1];
-  return nearest(members, median(x), median(y)).row;
+  const { x, y, neighbours } = state.view;
+  const own = new Set(members);
+  const byKin = Map.groupBy(members, (row) => neighbours[row].filter((n) => own.has(n)).length);
+  const core = byKin.get(Math.max(...byKin.keys()));
+  const median = (axis) => Float64Array.from(core, (row) => axis[row]).sort()[core.length >> 1];
+  return nearest(core, median(x), median(y)).row;
 }
 
 function nearest(candidates, x, y) {
@@ -137,7 +141,8 @@ function onPointer({ event_name: kind, x, y, sx, sy }) {
     if (row !== state.hovered) {
       tip.replaceChildren(picture(row, 164), caption(names[row], whereabouts(row)));
     }
-    const beside = (at, size, room) => Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size);
+    const beside = (at, size, room) =>
+      at + REACH + size < room ? at + REACH : Math.max(0, at - REACH - size);
     tip.style.left = `${beside(sx, tip.offsetWidth, tip.parentNode.clientWidth)}px`;
     tip.style.top = `${beside(sy, tip.offsetHeight, tip.parentNode.clientHeight)}px`;
   }
@@ -216,7 +221,8 @@ function listing() {
   const { oddness, suspects } = state.view;
   const found = matches();
   if (found) {
-    return [`${counted(found.length, "shape")} found.`, found, (row) => shapeItem(row, whereabouts(row))];
+    const about = `${counted(found.length, "shape")} found.`;
+    return [about, found, (row) => shapeItem(row, whereabouts(row))];
   }
   if (state.tab === "odd") {
     return [
@@ -227,9 +233,9 @@ function listing() {
   }
   if (state.tab === "suspects") {
     return [
-      `${counted(suspects.length, "shape")} whose neighbours lie in another folder, the surest first.`,
+      `${counted(suspects.length, "shape")} with neighbours in another folder, the surest first.`,
       suspects,
-      ([row, folder, votes, voters]) => shapeItem(row, `${votes} of ${voters} nearest in ${folder}`),
+      ([row, rival, votes, voters]) => shapeItem(row, `${votes} of ${voters} nearest in ${rival}`),
     ];
   }
   return ["Click one to pick it out on the map.", [...groups], groupItem];
@@ -260,6 +266,7 @@ function showChoice(id, key, options) {
       if (key === "tab") byId("search").value = "";
       Object.assign(state, { [key]: value, group: null });
       show();
+      if (key === "view") model("plot").reset.emit(); // the shapes have moved
     };
     return button(change, state[key] === value, title);
   });
@@ -270,9 +277,11 @@ function showChoice(id, key, options) {
 
 function show() {
   regroup();
-  const counts = [counted(rows.length, "shape"), counted(new Set(state.view.clusters).size, "cluster")];
+  const clusters = new Set(state.view.clusters);
+  const counts = [counted(rows.length, "shape"), counted(clusters.size, "cluster")];
   const colourings = [["cluster", "cluster"]];
-  const tabs = [[state.colouring === "folder" ? "Folders" : "Clusters", "groups"], ["Oddest", "odd"]];
+  const groupsTitle = state.colouring === "folder" ? "Folders" : "Clusters";
+  const tabs = [[groupsTitle, "groups"], ["Oddest", "odd"]];
   if (hasFolders) {
     counts.push(counted(new Set(folders).size, "folder"));
     colourings.unshift(["folder", "folder"]);

@@ -69,8 +69,7 @@ def _plot() -> models.Plot:
             text_baseline="middle",
             background_fill_color="white",
             background_fill_alpha=0.6,
-            border_radius=4,
-            padding=2,
+            padding=2,  # type: ignore[arg-type]
         ),
         "rings": models.Scatter(size="size", fill_color=None, line_color=INK, line_width=1.5),
     }

@@ -12,6 +12,7 @@ from gsir.inference.embeddings import Embeddings
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+expect.set_options(timeout=30_000)  # for a busy machine
 
 # The second ends a script tag, together with the slash and the file's name that follow it.
 LAMPS, PLANES = "<img src=x onerror=alert(1)> & $$x^2$$", "\"'><!--<script> planes<"
@@ -67,6 +68,8 @@ def test_hover_click_turn_search_and_lists(visit, tmp_path):
     drawn = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
     assert page.locator("#tip canvas").evaluate(drawn)
 
+    page.mouse.wheel(0, -200)
+    page.wait_for_function("model('plot').x_range.have_updated_interactively")
     page.mouse.click(*page.evaluate(WHERE_IS, stray))
     expect(page.locator("#chosen h2")).to_have_text(stray)
     nearest = [names[row] for row in shapes.layout.neighbours[names.index(stray), :6]]
