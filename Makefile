@@ -27,6 +27,7 @@ bench: .venv/installed
 	python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	python -m benchmarks.cpu $(ARGS)
 	python -m benchmarks.commands $(ARGS)
+	python -m benchmarks.map
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -125,7 +125,7 @@ stages:
     deps: [
       data/settings/report.json, metrics/svm.json, metrics/segment, metrics/upsample, plots, models,
       data/features.h5, data/prepared,
-      stages/report.py, gsir/report, gsir/pictures.py, gsir/store]
+      stages/report.py, gsir/report, gsir/maps, gsir/pictures.py, gsir/store]
     outs:
       - report/index.html
     metrics:

@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +20,9 @@ from gsir.inference.search import Match, search
 from gsir.inference.segment import PartLabeller, Parts
 from gsir.inference.shipped import DEFAULT_MODEL
 from gsir.inference.upsample import Densifier
+
+if TYPE_CHECKING:
+    from gsir.inference.map import ShapeMap
 
 logger = logging.getLogger(__name__)
 
@@ -91,6 +96,22 @@ class Predictor(LoadedModel):
         _check_top_k(top_k)
         _, matches = search(self, queries, among, top_k, up, columns)
         return matches
+
+    def map(
+        self,
+        clouds: Sources | Embeddings,
+        up: Axis | None = None,
+        columns: Columns | None = None,
+        labels: Sequence[object] | None = None,
+        resolution: float = 1,
+    ) -> "ShapeMap":
+        """Lay shapes or a saved library out in the plane, ready to save as a page or a table.
+
+        `labels` take the place of the shapes' folders. A higher `resolution` gives more clusters.
+        """
+        from gsir.inference.map import map_shapes  # its libraries take a second to import
+
+        return map_shapes(self, clouds, up, columns, labels, resolution)
 
     def segment(
         self,

@@ -31,25 +31,30 @@ def _without_notes(paths: list[PurePosixPath]) -> list[PurePosixPath]:
     return [path for path in paths if path not in notes]
 
 
-def _class_names(paths: list[PurePosixPath]) -> list[str]:
-    """Name each file's class after the first folder in which the files differ."""
+def class_names(paths: list[PurePosixPath], outside: str | None = None) -> list[str]:
+    """Name each file's class after the first folder in which the files differ.
+
+    A file in no class folder is refused, unless `outside` names a class for it.
+    """
     folders = [[f for f in path.parent.parts if f.lower() not in SPLIT_WORDS] for path in paths]
     shared = os.path.commonprefix(folders)
     if not any(own[len(shared) :] for own in folders):
         return [shared[-1] if shared else UNLABELLED] * len(paths)
+    names = []
     for path, own in zip(paths, folders, strict=True):
-        if len(own) == len(shared):
+        if len(own) > len(shared):
+            # In GROUP/CLASS/train, the class is the folder that holds the splits.
+            names.append(own[-1] if path.parent.name.lower() in SPLIT_WORDS else own[len(shared)])
+        elif outside:
+            names.append(outside)
+        else:
             raise GsirError(f"{path} is in no class folder, while other shapes are")
-    # In GROUP/CLASS/train, the class is the folder that holds the splits.
-    return [
-        own[-1] if path.parent.name.lower() in SPLIT_WORDS else own[len(shared)]
-        for path, own in zip(paths, folders, strict=True)
-    ]
+    return names
 
 
 def class_folders(archive: ZipFile, paths: list[PurePosixPath], wanted: Wanted) -> Catalogue:
     paths = _without_notes(paths)
-    names, splits = _class_names(paths), [_split(path) for path in paths]
+    names, splits = class_names(paths), [_split(path) for path in paths]
     if any(splits) and not all(splits):
         stray = paths[splits.index(None)]
         raise GsirError(f"{stray} is in no train, val or test folder, while other shapes are")
