@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,15 @@ from gsir.inference.embeddings import Embeddings
 from gsir.inference.inputs import Sources, check_axis
 from gsir.inference.loaded import LoadedModel
 from gsir.inference.makers import check_maker
+from gsir.inference.origins import could_name, origin
 from gsir.leftovers import holds_features
 
 logger = logging.getLogger(__name__)
 
 ROWS_AT_ONCE, SIMILARITIES_AT_ONCE = 2048, 1 << 22
+SAME_FEATURES = 0.9999
+
+Scale = Callable[[np.ndarray], np.ndarray]
 
 
 class Match(NamedTuple):
@@ -29,7 +34,7 @@ class Match(NamedTuple):
 
 
 def most_similar(
-    queries: np.ndarray, library: np.ndarray, top_k: int, scale: Callable[[np.ndarray], np.ndarray]
+    queries: np.ndarray, library: np.ndarray, top_k: int, scale: Scale
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each query's best rows and their cosines after `scale`, never copying the library."""
 
@@ -92,6 +97,42 @@ def _embed_both(
     return queries, among
 
 
+def _matches(queries: np.ndarray, among: Embeddings, top_k: int, scale: Scale) -> list[list[Match]]:
+    rows, cosines = most_similar(queries, among.features, top_k, scale)
+    return [
+        [Match(among.names[row], row, cosine) for row, cosine in zip(*own, strict=True)]
+        for own in zip(rows.tolist(), cosines.tolist(), strict=True)
+    ]
+
+
+def _other_matches(
+    queries: Embeddings, among: Embeddings, top_k: int, scale: Scale
+) -> list[list[Match]]:
+    """As `_matches`, without each query itself, which links may bring in many times."""
+    locate = cache(origin)
+
+    def is_self(query: int, match: Match) -> bool:
+        if queries is among and match.row == query:
+            return True
+        if not (source := locate(queries.names[query])):
+            return False
+        if found := locate(match.name):
+            return found == source
+        # A library's names start from the folder that it was made in, which it does not record.
+        return match.similarity > SAME_FEATURES and could_name(match.name, queries.names[query])
+
+    others: list[list[Match]] = [[] for _ in queries.names]
+    pending, asked = list(range(len(others))), top_k + 1
+    while pending:
+        ranked = _matches(queries.features[pending], among, asked, scale)
+        for query, matches in zip(pending, ranked, strict=True):
+            others[query] = [match for match in matches if not is_self(query, match)][:top_k]
+        if asked >= len(among.names):
+            break
+        pending, asked = [query for query in pending if len(others[query]) < top_k], 2 * asked
+    return others
+
+
 def search(
     loaded: LoadedModel,
     queries: Sources | Embeddings,
@@ -99,16 +140,20 @@ def search(
     top_k: int,
     up: str | None,
     columns: Columns | None,
+    exclude_self: bool = False,
 ) -> tuple[list[str], list[list[Match]]]:
     """Return the queries' names, and each one's matches, best first."""
     check_axis(up)
     if isinstance(among, str | os.PathLike) and holds_features(Path(among), loaded.width):
         among = Embeddings.read(among)
+    if exclude_self and isinstance(among, Embeddings) and among.origin.lower().endswith(".npy"):
+        raise GsirError(
+            f"{among.origin} holds no names, so a query's own file cannot be left out: "
+            "embed to .h5 or .csv"
+        )
     queries, among = _embed_both(loaded, queries, among, up, columns)
     classifier = loaded.model_for(queries.up).classifier
     scale = classifier.standardise if classifier else np.asarray
-    rows, cosines = most_similar(queries.features, among.features, top_k, scale)
-    return queries.names, [
-        [Match(among.names[row], row, cosine) for row, cosine in zip(*own, strict=True)]
-        for own in zip(rows.tolist(), cosines.tolist(), strict=True)
-    ]
+    if exclude_self:
+        return queries.names, _other_matches(queries, among, top_k, scale)
+    return queries.names, _matches(queries.features, among, top_k, scale)

@@ -17,6 +17,9 @@ def main(
         typer.Option(help="As for `embed`. Default: the shipped model that made the --in file."),
     ] = None,
     top_k: TopK = 5,
+    exclude_self: Annotated[
+        bool, typer.Option("--exclude-self", help="Leave out each input's own file.")
+    ] = False,
     up: Up = None,
     columns: Columns = None,
     out: Table = None,
@@ -29,5 +32,5 @@ def main(
     is_saved = among.suffix.lower() in ENDINGS and not among.is_dir()
     library = Embeddings.read(among) if is_saved else None
     loaded = load(model, library)
-    names, matches = search(loaded, inputs, library or among, top_k, up, columns)
+    names, matches = search(loaded, inputs, library or among, top_k, up, columns, exclude_self)
     answer(names, matches, out)

@@ -1,0 +1,6 @@
+"""Tells whether two clouds are samples of one surface, in any pose and units.
+
+Lengths are in radii: a shape's root-mean-square distance from its centre.
+"""
+
+TOLERANCE = 0.005  # how far two surfaces may lie apart by default, as remeshing moves them
