@@ -3,4 +3,4 @@
 Lengths are in radii: a shape's root-mean-square distance from its centre.
 """
 
-TOLERANCE = 0.005  # how far two surfaces may lie apart by default, as remeshing moves them
+TOLERANCE = 0.01  # how far two surfaces may lie apart by default, as remeshing moves them

@@ -14,7 +14,9 @@ from gsir.data.strays import lengths
 SAME, HOPELESS = 3.0, 9.0
 # With fewer points, two cars in aerial LiDAR pass for two samples of one car.
 FEWEST_POINTS = 450
+SLACK = 0.04  # of the tolerance, on average; dense samples would otherwise be judged too finely
 ROUGH_POINTS, FINE_POINTS = 512, 2048
+DENSE, DETAILS = 2000, 24  # a cloud that shows small parts, and the points that stand for them
 SOFTNESS = 0.01  # gaps above this count by their size, not by its square
 
 
@@ -26,6 +28,10 @@ class Fit(NamedTuple):
 
 def _refine(moving: Surface, fixed: Surface, pose: np.ndarray, count: int) -> np.ndarray:
     """Take two Gauss-Newton steps on the gaps in both directions, so that neither shape shrinks."""
+    # A sparse sample's hulls cut corners, so the gaps to them count for less.
+    counts = [min(count, len(each.points)) for each in (moving, fixed)]
+    noise = np.array([fixed.own_gaps.mean(), moving.own_gaps.mean()]) + 1e-3
+    trust = np.repeat(1 / (noise**2 * counts), counts)
     for _ in range(2):
         moved, targets = move(moving.points[:count], pose), fixed.points[:count]
         pulls = -moving.offsets(move(targets, inverse(pose))) @ pose[:3]
@@ -34,7 +40,7 @@ def _refine(moving: Surface, fixed: Surface, pose: np.ndarray, count: int) -> np
         gaps = lengths(offsets)
         normals = offsets / (gaps[:, None] + 1e-9)
         slopes = np.column_stack([np.cross(places, normals), normals, np.vecdot(places, normals)])
-        weighted = slopes.T.astype(float) / (gaps + SOFTNESS)
+        weighted = slopes.T * (trust / (gaps + SOFTNESS))
         curvature = weighted @ slopes
         damping = 1e-4 * curvature.trace() + 1e-9  # a symmetric shape leaves some turns free
         step = np.linalg.solve(curvature + damping * np.eye(7), weighted @ gaps)
@@ -49,9 +55,15 @@ def _excess(gaps: np.ndarray, own_gaps: np.ndarray, tolerance: float) -> float:
 
     If two samples are of one surface, one's points lie no farther from the other than its own do.
     """
-    gaps, own_gaps = (gaps - tolerance).clip(0), (own_gaps - tolerance).clip(0)
-    variance = gaps.var() / len(gaps) + own_gaps.var() / len(own_gaps)
-    return float((gaps.mean() - own_gaps.mean()) / np.sqrt(variance + 1e-12))
+
+    def beyond(floor: float, slack: float) -> float:
+        far, own_far = (gaps - floor).clip(0), (own_gaps - floor).clip(0)
+        variance = far.var() / len(far) + own_far.var() / len(own_far)
+        return float((far.mean() - own_far.mean() - slack) / np.sqrt(variance + 1e-12))
+
+    # The first notices a slight difference all over, and the second a small part that one lacks.
+    widest = float(np.quantile(own_gaps, 0.99))
+    return max(beyond(tolerance, SLACK * tolerance), beyond(tolerance + widest, 0))
 
 
 def _measure(
@@ -68,19 +80,34 @@ def _shares_points(moving: Outline, fixed: Outline, pose: np.ndarray, tolerance:
     return bool(np.mean(lengths(moved - points[nearest(moved, points)]) <= tolerance) >= 0.9)
 
 
+def _best_fit(
+    moving: Surface, fixed: Surface, poses: np.ndarray, tolerance: float, best: Fit | None = None
+) -> Fit | None:
+    """Refine poses until one shows the surfaces to be the same, and return the best so far."""
+    for pose in poses:
+        pose = _refine(moving, fixed, pose, ROUGH_POINTS)
+        if _measure(moving, fixed, pose, tolerance, ROUGH_POINTS).excess > HOPELESS:
+            continue
+        found = _measure(moving, fixed, _refine(moving, fixed, pose, FINE_POINTS), tolerance)
+        if found.excess <= SAME:
+            return found
+        if not best or found.excess < best.excess:
+            best = found
+    return best
+
+
 def fit(moving: Outline, fixed: Outline, tolerance: float) -> Fit | None:
     """Lay the sparser of two shapes on the other. Return None if they plainly differ."""
     if not moving.resembles(fixed) or not len(poses := likely_poses(moving, fixed, tolerance)):
         return None
-    surfaces = Surface(moving.points()), Surface(fixed.points())
-    fits = []
-    for pose in poses:
-        pose = _refine(*surfaces, pose, ROUGH_POINTS)
-        if _measure(*surfaces, pose, tolerance, ROUGH_POINTS).excess > HOPELESS:
-            continue
-        pose = _refine(*surfaces, pose, FINE_POINTS)
-        if len(moving) >= FEWEST_POINTS or _shares_points(moving, fixed, pose, tolerance):
-            fits.append(_measure(*surfaces, pose, tolerance))
-            if fits[-1].excess <= SAME:
-                break
-    return min(fits, key=lambda each: each.excess, default=None)
+    sparser, denser = Surface(moving.points()), Surface(fixed.points())
+    if not (best := _best_fit(sparser, denser, poses, tolerance)):
+        return None
+    if len(moving) < FEWEST_POINTS:
+        return best if _shares_points(moving, fixed, best.pose, tolerance) else None
+    if best.excess <= SAME or len(moving) < DENSE:
+        return best
+    # A small part, such as a mug's handle, may be all that the first search turned the wrong way.
+    gaps = lengths(denser.offsets(move(sparser.points, best.pose)))
+    poses = likely_poses(moving, fixed, tolerance, sparser.points[gaps.argsort()[-DETAILS:]])
+    return _best_fit(sparser, denser, poses, tolerance, best)

@@ -93,18 +93,26 @@ def _spacing(shape: Outline, points: np.ndarray) -> float:
     return float(np.sqrt(np.where(squares > 1e-5, squares, np.inf).min(1).mean()))
 
 
-def likely_poses(moving: Outline, fixed: Outline, tolerance: float) -> np.ndarray:
-    """Return rough poses for `moving`, best first, or none if the shapes plainly differ."""
+def likely_poses(
+    moving: Outline, fixed: Outline, tolerance: float, details: np.ndarray | None = None
+) -> np.ndarray:
+    """Return rough poses for `moving`, best first, or none if the shapes plainly differ.
+
+    `details` are points of `moving` that a slower, finer search must place too.
+    """
+    marks, density = moving.landmarks, 1
+    if details is not None:
+        marks, density = np.vstack([details, marks]), 4
     agreement = _overlaps() @ np.outer(moving.extents, fixed.extents).ravel()
     mismatch = np.sqrt((2 - 2 * agreement).clip(0))
     poses = _starts()[mismatch <= mismatch.min() + AXES_SLACK]
-    misfits = _misfits(moving.landmarks[:32], fixed.points(512), poses)
+    misfits = _misfits(marks[:32], fixed.points(512 * density), poses)
     for each in ROUNDS:
-        landmarks, points = moving.landmarks[: each.landmarks], fixed.points(each.points)
+        landmarks, points = marks[: each.landmarks], fixed.points(each.points * density)
         poses = poses[_best_distinct(poses, misfits, each.poses)]
-        poses = _closest_point_steps(landmarks, points, poses, each.steps)
+        poses = _closest_point_steps(landmarks, points, poses, each.steps * density)
         misfits = _misfits(landmarks, points, poses)
-        if misfits.min() > each.most_misfit * _spacing(fixed, points) + 4 * tolerance:
+        if misfits.min() > each.most_misfit * _spacing(fixed, points) + 2 * tolerance:
             return poses[:0]
     best = _best_distinct(poses, misfits, MOST_POSES)
     return np.asarray(poses[best[misfits[best] <= RIVAL * misfits.min()]])

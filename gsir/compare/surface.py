@@ -14,7 +14,8 @@ from gsir.compare.outline import as_batch, nearest
 from gsir.data.strays import lengths
 from gsir.ops.cpu.kernel import Kernel
 
-PATCH = 10
+# Samples in a patch. More leave fewer holes, but in a sparse cloud they would fill in its details.
+LEAST_PATCH, PATCH_SHARE = 10, 0.005
 HULL_STEPS = 12
 
 
@@ -46,23 +47,24 @@ def _hull_offsets(
 class Surface:
     def __init__(self, points: np.ndarray) -> None:
         self.points = points
-        self._neighbours = ops.knn(as_batch(points), PATCH + 1)[0].numpy().astype(np.int32)
+        patch = max(LEAST_PATCH, int(PATCH_SHARE * len(points)))
+        # Each point first, and one spare neighbour last.
+        self._neighbours = ops.knn(as_batch(points), patch + 1)[0].numpy().astype(np.int32)
 
-    def _offsets(self, queries: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    def _offsets(self, queries: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         queries = np.ascontiguousarray(queries, np.float32)
         offsets = np.empty_like(queries)
-        _hull_offsets(queries, self.points, np.ascontiguousarray(patches), offsets)
+        _hull_offsets(queries, self.points, np.ascontiguousarray(neighbours[:, :-1]), offsets)
         return offsets
 
     def offsets(self, queries: np.ndarray) -> np.ndarray:
         """Return the step from each query to the surface."""
-        return self._offsets(queries, self._neighbours[nearest(queries, self.points), :PATCH])
+        return self._offsets(queries, self._neighbours[nearest(queries, self.points)])
 
     @cached_property
     def own_gaps(self) -> np.ndarray:
         """Each sample's distance to the surface of the others: what sampling alone leaves."""
-        patches = self._neighbours[self._neighbours[:, 1]]
-        is_itself = patches == np.arange(len(patches))[:, None]
-        return lengths(
-            self._offsets(self.points, np.where(is_itself, patches[:, -1:], patches)[:, :PATCH])
-        )
+        neighbours = self._neighbours[self._neighbours[:, 1]]
+        is_itself = neighbours == np.arange(len(neighbours))[:, None]
+        others = np.where(is_itself, neighbours[:, -1:], neighbours)
+        return lengths(self._offsets(self.points, others))
