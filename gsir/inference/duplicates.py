@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsir.compare.outline import Outline, outline
 from gsir.data.clouds import sample
 from gsir.data.scan import Scan
 from gsir.errors import GsirError
@@ -37,6 +38,10 @@ def _check(loaded: LoadedModel, tolerance: float) -> None:
         )
 
 
+def outline_of(scan: Scan) -> Outline:
+    return outline(sample(scan, "y", POINTS, seed=0).points)
+
+
 def _detail(scan: Scan) -> tuple[int, int]:
     """Rank a mesh above any cloud."""
     return 0 if scan.faces is None else len(scan.faces), len(scan.points)
@@ -56,13 +61,12 @@ def _first_mentions(names: list[str]) -> list[int]:
 def find_duplicates(loaded: LoadedModel, inputs: Inputs, tolerance: float) -> list[list[Duplicate]]:
     """Return the groups in input order, each with its most detailed shape first."""
     from gsir.compare.groups import duplicate_groups  # SciPy is slow to import
-    from gsir.compare.outline import outline
 
     _check(loaded, tolerance)
     model, outlines, details = loaded.model_for(inputs.fixed_up), [], []
 
     def prepare(shape: Shape) -> np.ndarray:
-        outlines.append(outline(sample(shape.scan, shape.up, POINTS, seed=0).points))
+        outlines.append(outline_of(shape.scan))
         details.append(_detail(shape.scan))
         return model.prepare(shape.scan, shape.up)
 
