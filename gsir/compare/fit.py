@@ -6,17 +6,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gsir.compare.outline import Outline, nearest
-from gsir.compare.poses import inverse, likely_poses, move
+from gsir.compare.poses import inverse, likely_poses, move, poses_for_details
 from gsir.compare.surface import Surface
 from gsir.data.strays import lengths
 
 # Excesses, in standard errors. The first was chosen on ModelNet40's training shapes.
-SAME, HOPELESS = 3.0, 9.0
+SAME, NEARLY_SAME, HOPELESS = 3.0, 5.0, 9.0
 # With fewer points, two cars in aerial LiDAR pass for two samples of one car.
 FEWEST_POINTS = 450
 SLACK = 0.04  # of the tolerance, on average; dense samples would otherwise be judged too finely
 ROUGH_POINTS, FINE_POINTS = 512, 2048
-DENSE, DETAILS = 2000, 24  # a cloud that shows small parts, and the points that stand for them
+DENSE, DETAILS = 2000, 16  # a cloud that shows small parts, and the points that stand for them
 SOFTNESS = 0.01  # gaps above this count by their size, not by its square
 
 
@@ -66,11 +66,20 @@ def _excess(gaps: np.ndarray, own_gaps: np.ndarray, tolerance: float) -> float:
     return max(beyond(tolerance, SLACK * tolerance), beyond(tolerance + widest, 0))
 
 
+def _gaps(
+    moving: Surface, fixed: Surface, pose: np.ndarray, count: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distance from each shape's points to the other's surface."""
+    return (
+        lengths(fixed.offsets(move(moving.points[:count], pose))),
+        lengths(moving.offsets(move(fixed.points[:count], inverse(pose)))),
+    )
+
+
 def _measure(
     moving: Surface, fixed: Surface, pose: np.ndarray, tolerance: float, count: int | None = None
 ) -> Fit:
-    there = lengths(fixed.offsets(move(moving.points[:count], pose)))
-    back = lengths(moving.offsets(move(fixed.points[:count], inverse(pose))))
+    there, back = _gaps(moving, fixed, pose, count)
     excesses = _excess(there, fixed.own_gaps, tolerance), _excess(back, moving.own_gaps, tolerance)
     return Fit(pose, float(there.mean() + back.mean()) / 2, max(excesses))
 
@@ -86,13 +95,16 @@ def _best_fit(
     """Refine poses until one shows the surfaces to be the same, and return the best so far."""
     for pose in poses:
         pose = _refine(moving, fixed, pose, ROUGH_POINTS)
-        if _measure(moving, fixed, pose, tolerance, ROUGH_POINTS).excess > HOPELESS:
-            continue
-        found = _measure(moving, fixed, _refine(moving, fixed, pose, FINE_POINTS), tolerance)
-        if found.excess <= SAME:
-            return found
-        if not best or found.excess < best.excess:
-            best = found
+        found = _measure(moving, fixed, pose, tolerance, ROUGH_POINTS)
+        for worth_refining in (HOPELESS, NEARLY_SAME):
+            if found.excess > worth_refining:
+                break
+            pose = _refine(moving, fixed, found.pose, FINE_POINTS)
+            found = _measure(moving, fixed, pose, tolerance)
+            if found.excess <= SAME:
+                return found
+            if not best or found.excess < best.excess:
+                best = found
     return best
 
 
@@ -108,6 +120,8 @@ def fit(moving: Outline, fixed: Outline, tolerance: float) -> Fit | None:
     if best.excess <= SAME or len(moving) < DENSE:
         return best
     # A small part, such as a mug's handle, may be all that the first search turned the wrong way.
-    gaps = lengths(denser.offsets(move(sparser.points, best.pose)))
-    poses = likely_poses(moving, fixed, tolerance, sparser.points[gaps.argsort()[-DETAILS:]])
+    there, back = _gaps(sparser, denser, best.pose)
+    details = sparser.points[np.argsort(-there)[:DETAILS]]
+    targets = denser.points[np.argsort(-back)[:DETAILS]]
+    poses = poses_for_details(moving, fixed, details, targets, tolerance)
     return _best_fit(sparser, denser, poses, tolerance, best)

@@ -5,15 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsir.compare.fit import SAME, fit
+from gsir.compare.fit import NEARLY_SAME, SAME, fit
 from gsir.compare.outline import Outline
 from gsir.progress import track
 
 NEIGHBOURS, CANDIDATES = 64, 6  # shapes by their features, and groups among them
 SIMILARITIES_AT_ONCE = 1 << 23
-# The excess allowed over a group's first shape, for one that matches another member. Without it,
-# noise would part two copies that both lie at the edge of a group.
-NEARLY_SAME = 5.0
 
 
 class Member(NamedTuple):
@@ -35,7 +32,11 @@ def _earlier_neighbours(features: np.ndarray) -> Iterator[list[int]]:
 def _distance_to_group(
     shape: Outline, first: Outline, nearest: Outline, tolerance: float
 ) -> float | None:
-    """Return None for a shape that does not belong."""
+    """Return None for a shape that does not belong.
+
+    One that matches its nearest member need only nearly match the first. Otherwise noise would
+    part two copies that lie at the edge of a group.
+    """
     if not (found := fit(shape, first, tolerance)) or found.excess > NEARLY_SAME:
         return None
     if found.excess <= SAME:

@@ -3,7 +3,9 @@
 A pose is a (4, 3) matrix: a rotation with its scale, over a shift.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ class Round(NamedTuple):
 
 
 ROUNDS = (Round(16, 64, 512, 3, 1.2), Round(6, 128, 1024, 3, 0.95))
+DETAIL_ROUNDS = (Round(16, 64, 4096, 6, np.inf), Round(6, 128, 4096, 6, np.inf))
 MOST_POSES = 3
 RIVAL = 1.1  # a nearly symmetric shape has several poses within this factor of the least misfit
 SAME_POSE = 0.25  # about 10°
@@ -40,6 +43,10 @@ def inverse(pose: np.ndarray) -> np.ndarray:
     return np.vstack([back, -pose[3] @ back])
 
 
+def _unshifted(turns: np.ndarray) -> np.ndarray:
+    return np.pad(turns, ((0, 0), (0, 1), (0, 0))).astype(np.float32)
+
+
 @cache
 def _starts() -> np.ndarray:
     """Swaps of the axes, spins about one for round shapes, and free turns for those with none."""
@@ -47,8 +54,7 @@ def _starts() -> np.ndarray:
     angles = np.radians(range(15, 90, 15))
     spins = Rotation.from_rotvec((angles[:, None, None] * np.eye(3)).reshape(-1, 3)).as_matrix()
     free = Rotation.random(FREE_TURNS, rng=0).as_matrix()
-    turns = np.concatenate([swaps, (swaps[:, None] @ spins).reshape(-1, 3, 3), free])
-    return np.pad(turns, ((0, 0), (0, 1), (0, 0))).astype(np.float32)
+    return _unshifted(np.concatenate([swaps, (swaps[:, None] @ spins).reshape(-1, 3, 3), free]))
 
 
 @cache
@@ -93,26 +99,36 @@ def _spacing(shape: Outline, points: np.ndarray) -> float:
     return float(np.sqrt(np.where(squares > 1e-5, squares, np.inf).min(1).mean()))
 
 
-def likely_poses(
-    moving: Outline, fixed: Outline, tolerance: float, details: np.ndarray | None = None
+def _search(
+    marks: np.ndarray, fixed: Outline, poses: np.ndarray, rounds: Sequence[Round], tolerance: float
 ) -> np.ndarray:
-    """Return rough poses for `moving`, best first, or none if the shapes plainly differ.
-
-    `details` are points of `moving` that a slower, finer search must place too.
-    """
-    marks, density = moving.landmarks, 1
-    if details is not None:
-        marks, density = np.vstack([details, marks]), 4
-    agreement = _overlaps() @ np.outer(moving.extents, fixed.extents).ravel()
-    mismatch = np.sqrt((2 - 2 * agreement).clip(0))
-    poses = _starts()[mismatch <= mismatch.min() + AXES_SLACK]
-    misfits = _misfits(marks[:32], fixed.points(512 * density), poses)
-    for each in ROUNDS:
-        landmarks, points = marks[: each.landmarks], fixed.points(each.points * density)
+    misfits = _misfits(marks[:32], fixed.points(rounds[0].points), poses)
+    for each in rounds:
+        landmarks, points = marks[: each.landmarks], fixed.points(each.points)
         poses = poses[_best_distinct(poses, misfits, each.poses)]
-        poses = _closest_point_steps(landmarks, points, poses, each.steps * density)
+        poses = _closest_point_steps(landmarks, points, poses, each.steps)
         misfits = _misfits(landmarks, points, poses)
         if misfits.min() > each.most_misfit * _spacing(fixed, points) + 2 * tolerance:
             return poses[:0]
     best = _best_distinct(poses, misfits, MOST_POSES)
     return np.asarray(poses[best[misfits[best] <= RIVAL * misfits.min()]])
+
+
+def likely_poses(moving: Outline, fixed: Outline, tolerance: float) -> np.ndarray:
+    """Return rough poses for `moving`, best first, or none if the shapes plainly differ."""
+    agreement = _overlaps() @ np.outer(moving.extents, fixed.extents).ravel()
+    mismatch = np.sqrt((2 - 2 * agreement).clip(0))
+    starts = _starts()[mismatch <= mismatch.min() + AXES_SLACK]
+    return _search(moving.landmarks, fixed, starts, ROUNDS, tolerance)
+
+
+def poses_for_details(
+    moving: Outline, fixed: Outline, details: np.ndarray, targets: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """As `likely_poses`, among those that bring one of `moving`'s details to one of `targets`."""
+    angles, starts = np.radians(range(0, 360, 10))[:, None], []
+    for detail, target in product(details[:2], targets[:8]):
+        spins = Rotation.from_rotvec(angles * target / (np.linalg.norm(target) + 1e-9))
+        starts.append((spins * Rotation.align_vectors(target, detail)[0]).as_matrix().mT)
+    marks = np.vstack([details, moving.landmarks])
+    return _search(marks, fixed, _unshifted(np.concatenate(starts)), DETAIL_ROUNDS, tolerance)
