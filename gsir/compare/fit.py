@@ -55,10 +55,11 @@ def _excess(gaps: np.ndarray, own_gaps: np.ndarray, tolerance: float) -> float:
 
     If two samples are of one surface, one's points lie no farther from the other than its own do.
     """
+    independent = min(len(gaps), len(own_gaps))  # many points fall in each hole of a sparse sample
 
     def beyond(floor: float, slack: float) -> float:
         far, own_far = (gaps - floor).clip(0), (own_gaps - floor).clip(0)
-        variance = far.var() / len(far) + own_far.var() / len(own_far)
+        variance = far.var() / independent + own_far.var() / len(own_far)
         return float((far.mean() - own_far.mean() - slack) / np.sqrt(variance + 1e-12))
 
     # The first notices a slight difference all over, and the second a small part that one lacks.
