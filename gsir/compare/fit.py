@@ -13,7 +13,7 @@ from gsir.data.strays import lengths
 # Excesses, in standard errors. The first was chosen on ModelNet40's training shapes.
 SAME, NEARLY_SAME, HOPELESS = 3.0, 5.0, 9.0
 # With fewer points, two cars in aerial LiDAR pass for two samples of one car.
-FEWEST_POINTS = 450
+FEWEST_POINTS = 480
 SLACK = 0.04  # of the tolerance, on average; dense samples would otherwise be judged too finely
 ROUGH_POINTS, FINE_POINTS = 512, 2048
 DENSE, DETAILS = 2000, 16  # a cloud that shows small parts, and the points that stand for them
