@@ -45,7 +45,8 @@ def holds_features(path: Path, width: int | None = None) -> bool:
 
 
 def _holds_answers(path: Path) -> bool:
-    return path.suffix.lower() == ".csv" and _starts_with(path, b"shape,rank,")
+    headers = (b"shape,rank,", b"group,name,distance")
+    return path.suffix.lower() == ".csv" and any(_starts_with(path, each) for each in headers)
 
 
 def _stamp(path: Path) -> str:

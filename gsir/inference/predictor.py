@@ -6,9 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from gsir.compare import TOLERANCE
 from gsir.data.scan import Columns
 from gsir.errors import GsirError
 from gsir.inference.classify import Guess, classify, require_classifier
+from gsir.inference.duplicates import Duplicate, find_duplicates
 from gsir.inference.embed import embed_shapes, point_features
 from gsir.inference.embeddings import Embeddings
 from gsir.inference.inputs import Axis, Source, Sources
@@ -83,14 +85,25 @@ class Predictor(LoadedModel):
         top_k: int = 5,
         up: Axis | None = None,
         columns: Columns | None = None,
+        exclude_self: bool = False,
     ) -> list[list[Match]]:
         """Return the shapes most like each query, best first.
 
         `among` may be a file of embeddings. Their up axis is then the queries' default.
+        `exclude_self` leaves out a query's own file, or its own row if `queries` is `among`.
         """
         _check_top_k(top_k)
-        _, matches = search(self, queries, among, top_k, up, columns)
+        _, matches = search(self, queries, among, top_k, up, columns, exclude_self)
         return matches
+
+    def duplicates(
+        self, clouds: Sources, tolerance: float = TOLERANCE, columns: Columns | None = None
+    ) -> list[list[Duplicate]]:
+        """Group the shapes that are the same but for pose, units, format, meshing or sampling.
+
+        `tolerance` is how far two surfaces may lie apart, as a share of their radius.
+        """
+        return find_duplicates(self, self.inputs(clouds, None, columns), tolerance)
 
     def segment(
         self,
