@@ -1,9 +1,9 @@
 """One shape as its file gives it, and the rules that every format's reader shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ MOST_BYTES = 20_000_000_000
 PartColumn = str | int | None
 # Where x, y and z stand: three names, or numbers from 1.
 Columns = Sequence[str | int]
+Fields = dict[str, np.ndarray]
 
 
 class Wanted(NamedTuple):
@@ -24,6 +25,15 @@ class Wanted(NamedTuple):
 
     part: PartColumn = None
     axes: Columns | None = None
+    fields: bool = False  # all that the file holds besides geometry
+
+
+class Polygons(NamedTuple):
+    """A mesh's faces as its file has them."""
+
+    corners: np.ndarray  # of all faces, end to end
+    sizes: np.ndarray
+    owners: np.ndarray  # the face that each triangle was cut from
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +42,12 @@ class Scan:
     faces: np.ndarray | None = None  # (m, 3), for a mesh
     parts: np.ndarray | None = None  # (n,)
     up: str | None = None  # by the format's convention, if it has one
+    polygons: Polygons | None = None  # where the file's faces are not all triangles
+    # The rest is read only if `Wanted.fields` asks.
+    fields: Fields = field(default_factory=dict)  # the other columns, with one row a point
+    face_fields: Fields = field(default_factory=dict)  # with one row for each face of the file
+    comments: Sequence[str] = ()  # of the header, which may give a reference system
+    las_header: Any = None  # laspy's, with the scale, the point format and the reference system
 
     def __post_init__(self) -> None:
         if not len(self.points):
@@ -58,12 +74,29 @@ class Scan:
         """Keep those of `rows`, one a point, whose point is finite."""
         return rows[self.finite] if self.dropped else rows
 
+    @property
+    def face_count(self) -> int:
+        """As the file counts them."""
+        if self.faces is None:
+            return 0
+        return len(self.polygons.sizes if self.polygons else self.faces)
+
+    def with_face_parts(self, parts: np.ndarray) -> "Scan":
+        """Give each triangle corners of its own, which carry the part of its face."""
+        assert self.faces is not None
+        parts = parts[self.polygons.owners] if self.polygons else parts
+        corners = self.faces.ravel()
+        fields = {name: values[corners] for name, values in self.fields.items()}
+        faces = np.arange(len(corners)).reshape(-1, 3)
+        return Scan(self.points[corners], faces, np.repeat(parts, 3), self.up, fields=fields)
+
 
 def from_columns(
     columns: Sequence[np.ndarray],
     faces: np.ndarray | None = None,
     up: str | None = None,
     scales: np.ndarray | None = None,
+    **rest: Any,
 ) -> Scan:
     """Make a scan of x, y, z and perhaps the part. A file may give each axis's step as `scales`."""
     axes = [np.reshape(column, -1) for column in columns[:3]]
@@ -75,7 +108,7 @@ def from_columns(
         points = np.stack(axes, axis=1, dtype=np.float64)
     check_precision(points, [axis.dtype for axis in axes], scales)
     parts = np.ravel(columns[3]) if len(columns) > 3 else None
-    return Scan(points, faces if faces is not None and len(faces) else None, parts, up)
+    return Scan(points, faces if faces is not None and len(faces) else None, parts, up, **rest)
 
 
 def check_claim(count: int) -> None:

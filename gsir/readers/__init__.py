@@ -39,6 +39,7 @@ def read_scans(
     size: int,
     part: PartColumn = None,
     columns: Columns | None = None,
+    fields: bool = False,
 ) -> list[Scan]:
     """Read a file's shapes. A BadShape gives the cause in one line, for the caller to name."""
     ending = PurePath(name).suffix.lower()
@@ -50,6 +51,6 @@ def read_scans(
         raise BadShape(f"it has {size:,} bytes; the limit is {MOST_BYTES:,}")
     try:
         with open_file() as file:
-            return READERS[ending](file, Wanted(part, columns))
+            return READERS[ending](file, Wanted(part, columns, fields))
     except OSError as error:
         raise BadShape(f"it cannot be read: {error.strerror or one_line(error)}") from error

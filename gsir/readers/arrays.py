@@ -42,9 +42,11 @@ def _choose(names: list[str], columns: Sequence[np.ndarray], wanted: Wanted) -> 
     return axes + part_column(names, wanted.part, axes)
 
 
-def from_array(rows: Any, part: PartColumn = None, columns: Columns | None = None) -> list[Scan]:
+def from_array(
+    rows: Any, part: PartColumn = None, columns: Columns | None = None, fields: bool = False
+) -> list[Scan]:
     """Read an array or a pandas DataFrame."""
-    wanted = Wanted(part, columns)
+    wanted = Wanted(part, columns, fields)
     if hasattr(rows, "iloc") and rows.ndim == 2:
         table = [column.to_numpy() for _, column in rows.items()]
         chosen = _choose(list(map(str, rows.columns)), table, wanted)

@@ -53,7 +53,7 @@ def _doubt(cause: str, names: Sequence[str], *choices: Sequence[int]) -> BadShap
     return BadShape(f"its x, y and z are in doubt, as {cause}: choose {options} {HOW_TO_CHOOSE}")
 
 
-def _place(names: Sequence[str], column: str | int) -> int | None:
+def find_column(names: Sequence[str], column: str | int) -> int | None:
     if not isinstance(column, str):
         return column - 1 if 1 <= column <= len(names) else None
     if column in names:
@@ -68,7 +68,7 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _find(names: Sequence[str], column: str | int, purpose: str) -> int:
-    if (place := _place(names, column)) is None:
+    if (place := find_column(names, column)) is None:
         raise BadShape(f"it has no column {column} for {purpose}; it has {_listed(names)}")
     return place
 
@@ -76,7 +76,7 @@ def _find(names: Sequence[str], column: str | int, purpose: str) -> int:
 def part_column(names: Sequence[str], part: PartColumn, axes: Sequence[int] = ()) -> list[int]:
     """Return the place of the parts, or no place."""
     if part == "auto":
-        places = (_place(names, name) for name in PART_NAMES)
+        places = (find_column(names, name) for name in PART_NAMES)
         return [place for place in places if place is not None and place not in axes][:1]
     return [] if part is None else [_find(names, part, "the parts")]
 

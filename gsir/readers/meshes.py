@@ -3,7 +3,7 @@
 import io
 import re
 from itertools import compress
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -22,9 +22,10 @@ STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribu
 
 
 def from_mesh(
-    vertices: np.ndarray, triangles: np.ndarray, wanted: Wanted, up: str | None = None
+    vertices: np.ndarray, triangles: np.ndarray, wanted: Wanted, up: str | None = None, **rest: Any
 ) -> list[Scan]:
-    return [from_columns([vertices[:, i] for i in choose_columns("xyz", wanted)], triangles, up)]
+    columns = [vertices[:, i] for i in choose_columns("xyz", wanted)]
+    return [from_columns(columns, triangles, up, **rest)]
 
 
 def _read_lines(file: IO[bytes]) -> bytes:
@@ -42,7 +43,8 @@ def read_off(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     lines.seek(header.end())
     vertices = np.stack(read_counted_rows(lines, vertex_count, 3, [0, 1, 2]), axis=1)
     [faces] = counted_rows(lines, face_count, [True], "faces")  # a colour may follow the corners
-    return from_mesh(vertices, triangulate(vertices, faces), wanted)
+    triangles, polygons = triangulate(vertices, faces)
+    return from_mesh(vertices, triangles, wanted, polygons=polygons)
 
 
 def read_obj(file: IO[bytes], wanted: Wanted) -> list[Scan]:
@@ -65,7 +67,8 @@ def read_obj(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     # A negative index counts back from the vertices that precede its face.
     preceding = np.repeat(np.cumsum(is_vertex)[~is_vertex], sizes)
     corners = np.where(corners < 0, corners + preceding, corners - 1)
-    return from_mesh(vertices, triangulate(vertices, Lists(corners, sizes)), wanted)
+    triangles, polygons = triangulate(vertices, Lists(corners, sizes))
+    return from_mesh(vertices, triangles, wanted, polygons=polygons)
 
 
 def _text_stl(content: bytes) -> np.ndarray:

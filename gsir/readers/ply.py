@@ -11,9 +11,17 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from gsir.data.scan import Scan, Wanted, check_claim, check_corners, check_count, from_columns
+from gsir.data.scan import (
+    Polygons,
+    Scan,
+    Wanted,
+    check_claim,
+    check_corners,
+    check_count,
+    from_columns,
+)
 from gsir.errors import BadShape
-from gsir.readers.columns import choose_columns
+from gsir.readers.columns import choose_columns, find_column, part_column
 from gsir.readers.damage import PADDING
 from gsir.readers.polygons import Lists, spans, strip, triangulate
 from gsir.readers.rows import counted_rows, read_counted_rows, read_header
@@ -170,28 +178,51 @@ def _corners(element: Element, fields: dict[int, Lists]) -> Lists:
     return fields[found[0]]
 
 
+def _scalars(element: Element | None) -> tuple[list[str], list[int]]:
+    """Return the names and places of the properties that are no lists."""
+    properties = element.properties if element else []
+    places = [place for place, prop in enumerate(properties) if not prop.size_type]
+    return [properties[place].name for place in places], places
+
+
+def _triangles(
+    elements: list[Element], tables: list[dict[int, Lists]], axes: list[np.ndarray]
+) -> tuple[np.ndarray | None, Polygons | None]:
+    pieces = []
+    for element, table in zip(elements, tables, strict=True):
+        if element.name == "face":
+            pieces.append(triangulate(np.stack(axes, axis=1), _corners(element, table)))
+        elif element.name == "tristrips":
+            strips = _corners(element, table)
+            check_corners(strips.values[strips.values != -1], len(axes[0]))
+            joined = np.insert(strips.values.astype(np.int64), strips.starts, -1)
+            pieces.append((strip(joined), None))
+    if len(pieces) > 1:
+        return np.concatenate([triangles for triangles, _ in pieces]), None
+    return pieces[0] if pieces else (None, None)
+
+
 def read_ply(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     is_text, elements = _read_elements(file)
     vertex = next((element for element in elements if element.name == "vertex"), None)
+    face = next((element for element in elements if element.name == "face"), None)
     if not vertex:
         raise BadShape("it holds no points")
-    numbers = [place for place, prop in enumerate(vertex.properties) if not prop.size_type]
-    names = [vertex.properties[place].name for place in numbers]
-    chosen = [numbers[i] for i in choose_columns(names, wanted)]
+    (names, places), (face_names, face_places) = _scalars(vertex), _scalars(face)
+    is_on_faces = isinstance(wanted.part, str) and (
+        find_column(names, wanted.part) is None and find_column(face_names, wanted.part) is not None
+    )
+    chosen = choose_columns(names, wanted._replace(part=None) if is_on_faces else wanted)
     if is_text:
-        tables = [_read_text(file, element, chosen) for element in elements]
+        tables = [_read_text(file, element, [places[i] for i in chosen]) for element in elements]
         if re.match(rb"\s*-?\d", file.read(1024)):
             raise BadShape("it has more rows than its header describes")
     else:
         tables = _read_binary(file.read(), elements)
-    columns = [tables[elements.index(vertex)][place].values for place in chosen]
-
-    triangles = []
-    for element, fields in zip(elements, tables, strict=True):
-        if element.name == "face":
-            triangles.append(triangulate(np.stack(columns[:3], axis=1), _corners(element, fields)))
-        elif element.name == "tristrips":
-            strips = _corners(element, fields)
-            check_corners(strips.values[strips.values != -1], vertex.length)
-            triangles.append(strip(np.insert(strips.values.astype(np.int64), strips.starts, -1)))
-    return [from_columns(columns, np.concatenate(triangles) if triangles else None)]
+    columns = [tables[elements.index(vertex)][places[i]].values for i in chosen]
+    triangles, polygons = _triangles(elements, tables, columns[:3])
+    scan = from_columns(columns, triangles, polygons=polygons)
+    if face and face.length == scan.face_count and scan.parts is None:
+        for i in part_column(face_names, wanted.part):
+            return [scan.with_face_parts(tables[elements.index(face)][face_places[i]].values)]
+    return [scan]

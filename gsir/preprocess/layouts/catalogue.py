@@ -1,6 +1,7 @@
 """The list of an archive's shapes, and the ways into its members that layouts share."""
 
 import io
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,8 @@ from gsir.data.scan import Scan, Wanted
 from gsir.download.archive import DAMAGE
 from gsir.errors import BadShape, GsirError
 from gsir.readers import read_scans
+
+logger = logging.getLogger(__name__)
 
 SPLIT_WORDS = {
     "train": "train", "training": "train",
@@ -59,6 +62,19 @@ def _content(archive: ZipFile, name: str) -> bytes:
         raise BadShape(f"the archive is damaged: {error}") from error
 
 
+def _labelled(scan: Scan, parts: np.ndarray, side_file: str) -> Scan:
+    if scan.faces is None or len(parts) == len(scan.points):
+        if len(parts) == scan.face_count:
+            logger.warning(f"note: {side_file} fits faces and vertices, and is read as the latter")
+        return replace(scan, parts=parts)
+    if len(parts) != scan.face_count:
+        raise BadShape(
+            f"it has {len(scan.points):,} vertices and {scan.face_count:,} faces, "
+            f"but {side_file} has {len(parts):,} labels"
+        )
+    return scan.with_face_parts(parts)
+
+
 def read_member(
     archive: ZipFile, name: str, wanted: Wanted, side_file: str | None = None, first_part: int = 0
 ) -> Scan:
@@ -76,5 +92,5 @@ def read_member(
     try:
         parts = np.array(labels.decode("utf-8-sig").split(), float)
     except ValueError as error:
-        raise BadShape(f"{side_file} must hold one number a point: {error}") from error
-    return replace(scans[0], parts=parts + first_part)
+        raise BadShape(f"{side_file} must hold one number a point or face: {error}") from error
+    return _labelled(scans[0], parts + first_part, side_file)
