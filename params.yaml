@@ -20,6 +20,10 @@ preprocess:
     up: auto  # auto, x, y or z
     columns: null  # or the names or numbers of x, y and z
     parts: auto  # auto, null, or a column's name or number
+    by: null  # a field of a tile, each of whose values is a shape
+    gap: null  # a distance that splits a tile into objects
+    ground: null  # classes that belong to no object; with a gap, null is [2]
+    class_field: auto  # auto, null, or the field with the objects' classes
     groups: null  # a pattern such as (.*)__ for file names, or a .csv table among the shapes
     test_fraction: 0.2
     val_fraction: 0.1
@@ -29,6 +33,10 @@ preprocess:
     up: auto
     columns: null
     parts: auto
+    by: null
+    gap: null
+    ground: null
+    class_field: auto
     groups: null
     test_fraction: 0.2
     val_fraction: 0.1

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gsir.data.fields import Fields
 from gsir.data.precision import check_precision
 from gsir.errors import BadShape
 
@@ -17,7 +18,6 @@ MOST_BYTES = 20_000_000_000
 PartColumn = str | int | None
 # Where x, y and z stand: three names, or numbers from 1.
 Columns = Sequence[str | int]
-Fields = dict[str, np.ndarray]
 
 
 class Wanted(NamedTuple):

@@ -15,6 +15,7 @@ from gsir.errors import GsirError
 from gsir.progress import track
 
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, BadGzipFile, LZMAError, zlib.error, EOFError)
+TILE_ENDINGS = (".las", ".laz", ".ply", ".pcd", ".csv", ".xyz", ".txt", ".npy", ".npz", ".h5")
 
 
 def _check_member(name: str) -> None:
@@ -98,13 +99,15 @@ def _tar_members(source: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def as_zip(source: Path, target: Path, origin: str, omit: Container[Path] = ()) -> None:
-    """Write a folder, zip or tar to `target`, checking every member. Errors name `origin`.
+    """Write a folder, zip, tar or single tile to `target`, checking every member.
 
-    A folder's files in `omit` are left out.
+    Errors name `origin`. A folder's files in `omit` are left out.
     """
     try:
         if source.is_dir():
             write_zip(target, _folder_members(source, omit))
+        elif source.suffix.lower() in TILE_ENDINGS:
+            write_zip(target, [(_from_latin1(source.name), source.read_bytes())])
         elif tarfile.is_tarfile(source):
             write_zip(target, _tar_members(source))
         else:

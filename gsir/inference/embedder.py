@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from gsir.data.scan import Columns
 from gsir.errors import GsirError
-from gsir.inference.inputs import Axis
 from gsir.inference.predictor import load
+from gsir.inference.reading import Axis
 from gsir.inference.shipped import DEFAULT_MODEL
 
 

@@ -1,21 +1,26 @@
 """Turns the files, folders and arrays that users give into named scans."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gsir.data.scan import Columns, Scan
 from gsir.errors import BadShape, GsirError
+from gsir.inference.reading import Reading
+from gsir.inference.wholes import EVERYTHING, Whole
 from gsir.leftovers import leftovers_among, note_leftovers
 from gsir.progress import track
 from gsir.readers import is_shape_file, read_scans
 from gsir.readers.arrays import from_array
 from gsir.readers.notes import Notes
+from gsir.readers.tiles import TileObject, cut_out, find_field
 
-Axis = Literal["x", "y", "z"]
+logger = logging.getLogger(__name__)
+
 Source = np.typing.ArrayLike | Scan | str | os.PathLike[str]
 Sources = Source | Iterable[Source]
 
@@ -60,16 +65,17 @@ def _parse_columns(columns: Columns | None) -> Columns | None:
     return parsed
 
 
-def _read_file(path: Path, columns: Columns | None) -> list[Scan]:
+def _read_file(path: Path, columns: Columns | None, fields: bool) -> list[Scan]:
     if not path.is_file():
         raise BadShape("there is no such file")
-    return read_scans(lambda: path.open("rb"), path.name, path.stat().st_size, columns=columns)
+    size = path.stat().st_size
+    return read_scans(lambda: path.open("rb"), path.name, size, columns=columns, fields=fields)
 
 
 def read(path: str | os.PathLike[str], columns: Columns | None = None) -> Scan:
-    """Read a file of one shape, in its own coordinates."""
+    """Read a file of one shape, in its own coordinates and with its other fields."""
     try:
-        first, *others = _read_file(Path(path), _parse_columns(columns))
+        first, *others = _read_file(Path(path), _parse_columns(columns), fields=True)
     except BadShape as error:
         raise GsirError(f"{path}: {error}") from error
     if others:
@@ -93,10 +99,12 @@ def _as_array(source: Any) -> Any:
         raise BadShape("its rows are not all lists of as many numbers") from error
 
 
-def _scans(source: Source, columns: Columns | None) -> list[Scan]:
+def _scans(source: Source, columns: Columns | None, fields: bool) -> list[Scan]:
     if isinstance(source, Path):
-        return _read_file(source, columns)
-    return [source] if isinstance(source, Scan) else from_array(_as_array(source), columns=columns)
+        return _read_file(source, columns, fields)
+    if isinstance(source, Scan):
+        return [source]
+    return from_array(_as_array(source), columns=columns, fields=fields)
 
 
 def _dimensions(item: Any) -> int:
@@ -123,29 +131,35 @@ def _listed(sources: Any) -> list[Any]:
     return items
 
 
-def check_axis(up: str | None) -> None:
-    if up not in (None, "x", "y", "z"):
-        raise GsirError(f"up must be x, y or z, not {up!r}")
+def only[T](results: Iterable[T]) -> T:
+    """Return the result for the one shape or tile that there must be."""
+    listed = list(results)
+    if len(listed) != 1:
+        raise GsirError(f"expected one shape, not {len(listed)}")
+    return listed[0]
+
+
+class _Read(NamedTuple):
+    """A scan as it was given, which may be a tile."""
+
+    name: str
+    scan: Scan
+    is_file: bool
 
 
 class Inputs:
     """Shapes that are read one at a time. `Notes` says which up axis each gets."""
 
     def __init__(
-        self,
-        sources: Sources,
-        up: str | None,
-        columns: Columns | None,
-        default_up: str | None,
-        any_pose: bool = False,
+        self, sources: Sources, reading: Reading, default_up: str | None, any_pose: bool = False
     ) -> None:
-        check_axis(up)
         self.names: list[str] = []  # of the shapes read so far
         # The axis of all shapes, where that is settled before any is read.
-        self.fixed_up = (up or default_up) if any_pose else up
-        self._given_up = up
-        self._sources, self._columns = _listed(sources), _parse_columns(columns)
-        self._notes = Notes(up, "up to z (--up z)", default_up, any_pose)
+        self.fixed_up = (reading.up or default_up) if any_pose else reading.up
+        self._reading = reading
+        self._sources, self._columns = _listed(sources), _parse_columns(reading.columns)
+        self._notes = Notes(reading.up, "up to z (--up z)", default_up, any_pose)
+        self._tracks_files, self._without_field = False, 0
 
     @property
     def up(self) -> str | None:
@@ -163,23 +177,63 @@ class Inputs:
             note_leftovers(leftovers)
         return named
 
-    def map[T](self, work: Callable[[Shape], T]) -> Iterator[T]:
-        """Yield `work`'s result for each shape in turn. Bad inputs are listed at the end."""
-        named, notes = self._named_sources(), self._notes
-        for name, source in track(named, "shapes") if len(named) > 1 else named:
-            with notes.reading(name):
-                scans = _scans(source, self._columns)
+    def _read(self, fields: bool) -> Iterator[_Read]:
+        """Yield each scan, and at the end list the bad inputs."""
+        named = self._named_sources()
+        self._tracks_files = len(named) > 1
+        for name, source in track(named, "shapes") if self._tracks_files else named:
+            with self._notes.reading(name):
+                scans = _scans(source, self._columns, fields or self._reading.splits)
                 for place, scan in enumerate(scans):
-                    shape_name = f"{name}[{place}]" if len(scans) > 1 else name
-                    with notes.reading(shape_name):
-                        up = notes.up_axis(shape_name, scan, report=isinstance(source, Path))
-                        self.names.append(shape_name)
-                        yield work(Shape(shape_name, scan, up, self._given_up or scan.up or up))
-        notes.finish()
+                    own_name = f"{name}[{place}]" if len(scans) > 1 else name
+                    yield _Read(own_name, scan, isinstance(source, Path))
+        if self._without_field:
+            logger.warning(
+                f"note: inputs without the field {self._reading.by} are one shape each: "
+                f"{self._without_field:,} of them"
+            )
+        self._notes.finish()
+        if named and not self.names:
+            raise GsirError("the inputs hold no object that can be described")
 
-    def only[T](self, work: Callable[[Shape], T]) -> T:
-        """Return `work`'s result for the one shape that there must be."""
-        results = list(self.map(work))
-        if len(results) != 1:
-            raise GsirError(f"expected one shape, not {len(results)}")
-        return results[0]
+    def _is_tile(self, scan: Scan) -> bool:
+        reading = self._reading
+        if reading.by_is_optional and reading.by and not find_field(scan, reading.by):
+            self._without_field += 1
+            return False
+        return reading.splits
+
+    def _picture_up(self, scan: Scan) -> str:
+        return self._reading.up or scan.up or self._notes.likely_up(scan)
+
+    def _result[T](self, read: _Read, work: Callable[[Shape], T]) -> T:
+        up = self._notes.up_axis(read.name, read.scan, report=read.is_file)
+        result = work(Shape(read.name, read.scan, up, self._picture_up(read.scan)))
+        self.names.append(read.name)
+        return result
+
+    def _results[T](
+        self, read: _Read, work: Callable[[Shape], T]
+    ) -> Iterator[tuple[TileObject, T]]:
+        if not self._is_tile(read.scan):
+            yield EVERYTHING, self._result(read, work)
+            return
+        objects = self._notes.objects(read.name, read.scan, self._reading)
+        for member in objects if self._tracks_files else track(objects, "objects"):
+            with self._notes.describing(name := read.name + member.suffix):
+                own = _Read(name, cut_out(read.scan, member), read.is_file)
+                yield member, self._result(own, work)
+
+    def map[T](self, work: Callable[[Shape], T]) -> Iterator[T]:
+        """Yield `work`'s result for each shape, or each object of a tile, in turn."""
+        for read in self._read(fields=False):
+            with self._notes.reading(read.name):
+                yield from (result for _, result in self._results(read, work))
+
+    def wholes[T](self, work: Callable[[Shape], T], fields: bool = True) -> Iterator[Whole[T]]:
+        """As `map`, but yield each file's results together, beside all that it holds."""
+        for read in self._read(fields):
+            with self._notes.reading(read.name):
+                pairs = list(self._results(read, work))
+                objects, results = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+                yield Whole(read.name, read.scan, self._picture_up(read.scan), objects, results)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from gsir import runtime
-from gsir.data.scan import Columns
 from gsir.errors import GsirError
 from gsir.inference.inputs import Inputs, Sources
+from gsir.inference.reading import Reading
 from gsir.inference.shipped import shipped_models
 from gsir.modelfile import load_model
 from gsir.saved.model import Model
@@ -53,12 +53,6 @@ class LoadedModel:
         """Return the model for shapes whose up axis was given as `up`, or was not given."""
         return self._upright if up else self.model
 
-    def inputs(
-        self,
-        clouds: Sources,
-        up: str | None,
-        columns: Columns | None,
-        library_up: str | None = None,
-    ) -> Inputs:
+    def inputs(self, clouds: Sources, reading: Reading, library_up: str | None = None) -> Inputs:
         default_up = library_up if self.takes_any_pose else library_up or self.model.data_up
-        return Inputs(clouds, up, columns, default_up, self.takes_any_pose)
+        return Inputs(clouds, reading, default_up, self.takes_any_pose)

@@ -2,22 +2,33 @@
 
 import logging
 import os
+from collections.abc import Callable
 from functools import partial
+from typing import Unpack
 
 import numpy as np
 
 from gsir.data.scan import Columns
 from gsir.errors import GsirError
-from gsir.inference.classify import Guess, classify, require_classifier
+from gsir.inference.classify import (
+    Guess,
+    PointClasses,
+    classify,
+    classify_wholes,
+    point_classes,
+    require_classifier,
+)
 from gsir.inference.embed import embed_shapes, point_features
 from gsir.inference.embeddings import Embeddings
-from gsir.inference.inputs import Axis, Source, Sources
+from gsir.inference.inputs import Shape, Source, Sources, only
 from gsir.inference.loaded import LoadedModel
 from gsir.inference.makers import check_maker
+from gsir.inference.reading import Axis, Reading, TileOptions
 from gsir.inference.search import Match, search
 from gsir.inference.segment import PartLabeller, Parts
 from gsir.inference.shipped import DEFAULT_MODEL
 from gsir.inference.upsample import Densifier
+from gsir.inference.wholes import Whole, dense_points
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +43,11 @@ class Predictor(LoadedModel):
 
     `up` names the clouds' up axis. Without it, a model for any pose uses none. Another takes the
     format's convention, or else the axis of its training data, or else y. `columns` names x, y
-    and z, or numbers them from 1.
+    and z, or numbers them from 1. `by`, `gap` and `ground` split each cloud into objects.
     """
+
+    def _whole[T](self, cloud: Source, reading: Reading, work: Callable[[Shape], T]) -> Whole[T]:
+        return only(self.inputs([cloud], reading).wholes(work, fields=False))
 
     @property
     def rate(self) -> int:
@@ -41,22 +55,38 @@ class Predictor(LoadedModel):
         return Densifier(self, rate=None, up=None).rate
 
     def embed(
-        self, clouds: Sources, up: Axis | None = None, columns: Columns | None = None
+        self,
+        clouds: Sources,
+        up: Axis | None = None,
+        columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> np.ndarray:
         """Return one row of features a shape, in the order given."""
-        return self.embeddings(clouds, up, columns).features
+        return self.embeddings(clouds, up, columns, **tile).features
 
     def embeddings(
-        self, clouds: Sources, up: Axis | None = None, columns: Columns | None = None
+        self,
+        clouds: Sources,
+        up: Axis | None = None,
+        columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> Embeddings:
         """As `embed`, with the shapes' names, and ready to search or save."""
-        return embed_shapes(self, self.inputs(clouds, up, columns))
+        return embed_shapes(self, self.inputs(clouds, Reading(up, columns, **tile)))
 
     def embed_points(
-        self, cloud: Source, up: Axis | None = None, columns: Columns | None = None
+        self,
+        cloud: Source,
+        up: Axis | None = None,
+        columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> np.ndarray:
-        """Return one row of features a point, NaN for a NaN point."""
-        return self.inputs([cloud], up, columns).only(partial(point_features, self.model_for(up)))
+        """Return one row of features a point, NaN for one that is NaN or in no object."""
+        describe = partial(point_features, self.model_for(up))
+        whole = self._whole(cloud, Reading(up, columns, **tile), describe)
+        if not whole.is_tile:
+            return whole.results[0]
+        return whole.on_points(whole.results, np.full_like(whole.results[0][0], np.nan))
 
     def classify(
         self,
@@ -64,6 +94,7 @@ class Predictor(LoadedModel):
         top_k: int = 1,
         up: Axis | None = None,
         columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> list[list[Guess]]:
         """Return each shape's `top_k` likeliest classes, best first.
 
@@ -74,7 +105,19 @@ class Predictor(LoadedModel):
         if isinstance(clouds, Embeddings):
             check_maker(self, clouds)
             return classify(self, clouds, top_k)
-        return classify(self, self.embeddings(clouds, up, columns), top_k)
+        return classify(self, self.embeddings(clouds, up, columns, **tile), top_k)
+
+    def classify_points(
+        self,
+        cloud: Source,
+        up: Axis | None = None,
+        columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
+    ) -> PointClasses:
+        """Give each point of a tile the likeliest class of its object."""
+        require_classifier(self)
+        inputs = self.inputs([cloud], Reading(up, columns, **tile))
+        return point_classes(only(classify_wholes(self, inputs, top_k=1, fields=False)))
 
     def search(
         self,
@@ -83,13 +126,14 @@ class Predictor(LoadedModel):
         top_k: int = 5,
         up: Axis | None = None,
         columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> list[list[Match]]:
         """Return the shapes most like each query, best first.
 
         `among` may be a file of embeddings. Their up axis is then the queries' default.
         """
         _check_top_k(top_k)
-        _, matches = search(self, queries, among, top_k, up, columns)
+        _, matches = search(self, queries, among, top_k, Reading(up, columns, **tile))
         return matches
 
     def segment(
@@ -98,9 +142,11 @@ class Predictor(LoadedModel):
         category: str | None = None,
         up: Axis | None = None,
         columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> Parts:
         """Label every point with its part. Without `category`, the model infers one."""
-        parts = self.inputs([cloud], up, columns).only(PartLabeller(self, category, up))
+        label = PartLabeller(self, category, up)
+        parts = label.joined(self._whole(cloud, Reading(up, columns, **tile), label))
         if parts.is_unknown:
             logger.warning(f"category unknown: labelled as the likeliest, {parts.category}")
         return parts
@@ -111,9 +157,11 @@ class Predictor(LoadedModel):
         rate: int | None = None,
         up: Axis | None = None,
         columns: Columns | None = None,
+        **tile: Unpack[TileOptions],
     ) -> np.ndarray:
         """Return the points followed by new ones, `rate` times as many, in their coordinates."""
-        return self.inputs([cloud], up, columns).only(Densifier(self, rate, up))
+        whole = self._whole(cloud, Reading(up, columns, **tile), Densifier(self, rate, up))
+        return dense_points(whole)
 
 
 def load(name_or_path: str | os.PathLike[str] = DEFAULT_MODEL) -> Predictor:

@@ -63,8 +63,10 @@ def _from_table(archive: ZipFile, member: str, entries: list[Entry]) -> list[str
             raise GsirError(f"{member} puts {name} in two groups, {table[name]} and {group}")
     groups = []
     for entry in entries:
-        ending = PurePosixPath(entry.member).suffix
-        spellings = [name for tail in _tails(entry.name) for name in (tail + ending, tail)]
+        ending = PurePosixPath(entry.member.removesuffix(entry.suffix)).suffix
+        tails = _tails(entry.name.removesuffix(entry.suffix))
+        files = [name for tail in tails for name in (tail + ending, tail)]
+        spellings = [file + entry.suffix for file in files] + files  # an object, or else its tile
         if not (listed := [name for name in spellings if name in table]):
             raise GsirError(f"{member} gives no group for {entry.name}")
         groups.append(table[listed[0]])

@@ -10,15 +10,19 @@ import h5py
 import numpy as np
 
 from gsir.data.clouds import sample
+from gsir.data.scan import Wanted
 from gsir.errors import BadShape, GsirError
 from gsir.files import atomic_write
 from gsir.params.preprocess import Preprocess
 from gsir.preprocess.groups import find_table, group_numbers, named_groups
 from gsir.preprocess.layouts import Catalogue, Entry, read_catalogue
+from gsir.preprocess.objects import objects_in
+from gsir.preprocess.part_names import part_names
 from gsir.preprocess.splits import Groups, leaking, listed_once, with_split, with_split_by_group
 from gsir.preprocess.twins import Signature, signature, twin_groups
 from gsir.progress import track
 from gsir.readers.notes import Notes
+from gsir.readers.tiles import Tiling
 from gsir.store.shapes import SPLITS, Index
 
 logger = logging.getLogger(__name__)
@@ -143,9 +147,13 @@ def prepare(source: Path, target: Path, params: Preprocess) -> dict[str, int]:
         raise GsirError(f"{source} is missing or damaged: run the download stage again")
     key = f"preprocess.{target.stem}"
     notes = Notes(None if params.up == "auto" else params.up, f"{key}.up=z")
+    tiling = Tiling(by=params.by, gap=params.gap, ground=params.ground)
     with ZipFile(source) as archive, atomic_write(target) as draft, h5py.File(draft, "w") as file:
         table = find_table(archive, params.groups, f"{key}.groups")
-        catalogue = read_catalogue(archive, params.parts, params.columns, ignored=table)
+        wanted = Wanted(params.parts, params.columns, fields=tiling.splits)
+        catalogue = read_catalogue(archive, wanted, ignored=table)
+        if tiling.splits:
+            catalogue = objects_in(catalogue, tiling, params)
         entries = listed_once(catalogue.entries)
         named = named_groups(archive, entries, table or params.groups, f"{key}.groups")
         if not any(entry.split == "train" for entry in entries):
@@ -182,6 +190,7 @@ def prepare(source: Path, target: Path, params: Preprocess) -> dict[str, int]:
             parts=parts,
             benchmark=catalogue.layout if is_benchmark else None,
             part_labels=part_labels,
+            part_names=part_names(archive, entries, parts, part_labels),
             seed=params.seed,
             up=notes.shared_up,
             radii=np.array([shape.radius for shape in stored]),

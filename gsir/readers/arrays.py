@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
 
+from gsir.data.fields import Fields, as_field, unused_name
 from gsir.data.scan import Columns, PartColumn, Scan, Wanted, check_claim, from_columns
 from gsir.errors import BadShape
+from gsir.readers.cells import from_series
 from gsir.readers.columns import (
     check_leading,
     choose_columns,
     count_row_numbers,
     known_axes,
     named_axes,
+    other_columns,
     part_column,
     possible_axes,
 )
@@ -24,9 +29,18 @@ POINT_KEYS = ("points", "xyz", "data", "pos", "coords", "vertices", "pc", "point
 MOST_COLUMNS = 32
 
 
+class _Pickled(BadShape):
+    """An array of Python objects."""
+
+
 def _check_shape(shape: tuple[int, ...]) -> None:
     check_claim(math.prod(shape[:-1] or shape))
     check_claim(math.prod(shape) // MOST_COLUMNS)
+
+
+def _is_plain(values: np.ndarray) -> bool:
+    """Tell numbers and text from records and deeper arrays, which are no field."""
+    return values.dtype.kind != "V" and values.ndim <= 2
 
 
 def _choose(names: list[str], columns: Sequence[np.ndarray], wanted: Wanted) -> list[int]:
@@ -49,11 +63,17 @@ def from_array(
     wanted = Wanted(part, columns, fields)
     if hasattr(rows, "iloc") and rows.ndim == 2:
         table = [column.to_numpy() for _, column in rows.items()]
-        chosen = _choose(list(map(str, rows.columns)), table, wanted)
-        return [from_columns([table[i] for i in chosen])]
+        titles = list(map(str, rows.columns))
+        chosen = _choose(titles, table, wanted)
+        others = other_columns(titles, chosen, wanted).items()
+        kept = {name: from_series(rows.iloc[:, i]) for name, i in others}
+        return [from_columns([table[i] for i in chosen], fields=kept)]
     rows = np.asarray(rows)
     if names := rows.dtype.names:
-        return [from_columns([rows[names[i]] for i in choose_columns(names, wanted)])]
+        chosen, rows = choose_columns(names, wanted), rows.reshape(-1)
+        others = other_columns(names, chosen, wanted).items()
+        kept = {name: as_field(rows[names[i]]) for name, i in others if _is_plain(rows[names[i]])}
+        return [from_columns([rows[names[i]] for i in chosen], fields=kept)]
     width = rows.shape[-1] if rows.ndim in (2, 3) else 0
     if (
         not 3 <= width <= MOST_COLUMNS
@@ -65,7 +85,13 @@ def from_array(
         raise BadShape("it holds no points")
     clouds = rows if rows.ndim == 3 else [rows]
     chosen = _choose([""] * width, list(clouds[0].T), wanted)
-    return [from_columns([cloud[:, i] for i in chosen]) for cloud in clouds]
+    others = other_columns([""] * width, chosen, wanted).items()
+    return [
+        from_columns(
+            [cloud[:, i] for i in chosen], fields={name: cloud[:, i] for name, i in others}
+        )
+        for cloud in clouds
+    ]
 
 
 def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -78,7 +104,7 @@ def _load_npy(file: IO[bytes]) -> np.ndarray:
     shape, _, dtype = _npy_header(file)
     _check_shape(shape)
     if dtype.hasobject:
-        raise BadShape("Object arrays are pickled, and never loaded: save plain numbers")
+        raise _Pickled("Object arrays are pickled, and never loaded: save plain numbers")
     file.seek(0)
     return np.lib.format.read_array(file, allow_pickle=False)
 
@@ -95,22 +121,39 @@ def _from_container(
     """Read the array of points among several, given the shape of each by its key."""
     keys = list(shapes)
     names = [key.rsplit("/", 1)[-1].lower() for key in keys]
+
+    def beside(used: list[str], count: int) -> Fields:
+        """The other arrays that have one row a point."""
+        fields = {}
+        for key in keys if wanted.fields else []:
+            if key not in used and shapes[key][:1] == (count,):
+                with suppress(_Pickled):
+                    if _is_plain(values := load(key)):
+                        fields[unused_name(key.rsplit("/", 1)[-1], fields)] = as_field(values)
+        return fields
+
     # The user's columns are either arrays of their own or columns of one.
     asked = {str(column).lower() for column in wanted.axes or ()}
     are_arrays = asked <= set(names) if asked else named_axes(names)
     if are_arrays:
-        return [from_columns([load(keys[i]) for i in choose_columns(names, wanted)])]
+        used = [keys[i] for i in choose_columns(names, wanted)]
+        fields = beside(used[:3], math.prod(shapes[used[0]]))
+        return [from_columns([load(key) for key in used], fields=fields)]
     found = [key for key, name in zip(keys, names, strict=True) if name in POINT_KEYS]
     found = found or [key for key in keys if len(shapes[key]) > 1] or keys
     if len(found) != 1:
         raise BadShape(f"name its array of coordinates `points`; it has {keys}")
-    rows = load(found[0])
+    rows, parts = load(found[0]), None
     if isinstance(wanted.part, str) and rows.ndim == 2:  # the parts may be an array of their own
         for place in part_column(names, wanted.part):
             if math.prod(shapes[keys[place]]) > 1:  # one number would be the shape's class
-                [scan] = from_array(rows, None, wanted.axes)
-                return [from_columns([*scan.points.T, load(keys[place])])]
-    return from_array(rows, *wanted)
+                parts, wanted = np.ravel(load(keys[place])), wanted._replace(part=None)
+    scans = from_array(rows, *wanted)
+    if len(scans) > 1:
+        return scans
+    [scan] = scans
+    fields = scan.fields | beside(found, len(scan.points))
+    return [replace(scan, parts=scan.parts if parts is None else parts, fields=fields)]
 
 
 def read_npz(file: IO[bytes], wanted: Wanted) -> list[Scan]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gsir.data.fields import UNNAMED, unused_name
 from gsir.data.scan import PartColumn, Wanted
 from gsir.errors import BadShape
 
@@ -101,6 +102,15 @@ def choose_columns(names: Sequence[str], wanted: Wanted) -> list[int]:
     if not (axes := known_axes(names, wanted)):
         raise _no_axes(names)
     return axes + part_column(names, wanted.part, axes)
+
+
+def other_columns(names: Sequence[str], chosen: Sequence[int], wanted: Wanted) -> dict[str, int]:
+    """Name the places of all columns but x, y and z, if fields are wanted."""
+    places: dict[str, int] = {}
+    for place, name in enumerate(names if wanted.fields else []):
+        if place not in chosen[:3]:
+            places[unused_name(name or f"{UNNAMED}{place + 1}", places)] = place
+    return places
 
 
 def possible_axes(

@@ -5,10 +5,11 @@ import json
 import re
 import struct
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from gsir.data.fields import Fields, colour_fields
 from gsir.data.precision import check_precision
 from gsir.data.scan import Scan, Wanted, check_claim, check_corners, check_count
 from gsir.errors import BadShape
@@ -25,6 +26,13 @@ UNDERSTOOD = re.compile(rf"{INSTANCING}|KHR_mesh_quantization|.*_(materials?|tex
 AT_REST = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 
 Json = dict[str, Any]
+
+
+class Primitive(NamedTuple):
+    points: np.ndarray  # (m, 3)
+    triangles: np.ndarray
+    copies: np.ndarray  # (n, 4, 4), the place of each
+    colours: np.ndarray | None  # (m, 3), from 0 to 1
 
 
 def _compose(translation: Any, rotation: Any, scale: Any) -> np.ndarray:
@@ -135,8 +143,7 @@ class _Asset:
         parts = {key: self._accessor(given[key.upper()]) for key in AT_REST if key.upper() in given}
         return _compose(**(AT_REST | parts))
 
-    def primitives(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield each one's (m, 3) points, its triangles, and the (n, 4, 4) places of its copies."""
+    def primitives(self, with_colours: bool) -> Iterator[Primitive]:
         for place, placement in self._placements.items():
             if "mesh" not in (node := self._nodes[place]):
                 continue
@@ -152,11 +159,15 @@ class _Asset:
                     if weight and "POSITION" in target:
                         points = points + np.float64(weight) * self._accessor(target["POSITION"])
                 triangles = self._triangles(primitive, len(points))
+                colours = None
+                if with_colours and "COLOR_0" in attributes:
+                    colours = self._accessor(attributes["COLOR_0"])[:, :3].reshape(len(points), 3)
                 if "skin" in node and "JOINTS_0" in attributes:  # its joints alone place it
                     skin = self._description["skins"][node["skin"]]
-                    yield self._skinned(points, attributes, skin), triangles, np.eye(4)[None]
+                    posed = self._skinned(points, attributes, skin)
+                    yield Primitive(posed, triangles, np.eye(4)[None], colours)
                 else:
-                    yield points, triangles, copies
+                    yield Primitive(points, triangles, copies, colours)
 
 
 def _open(content: bytes) -> _Asset:
@@ -174,6 +185,16 @@ def _open(content: bytes) -> _Asset:
     return _Asset(description, memoryview(content)[28 + json_length : length])
 
 
+def _colours(pieces: list[Primitive]) -> Fields:
+    if all(piece.colours is None for piece in pieces):
+        return {}
+    each = [
+        np.tile(np.ones(points.shape) if colours is None else colours, (len(copies), 1))
+        for points, _, copies, colours in pieces
+    ]
+    return colour_fields(np.concatenate(each))
+
+
 def read_glb(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     """Join the meshes, each in its place. Points and lines count only where there is no mesh."""
     if not (content := file.read()).startswith(b"glTF"):
@@ -181,17 +202,19 @@ def read_glb(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     pieces, total = [], 0
     # Any key of the description may be missing or of the wrong type.
     with decoding("GLB"), np.errstate(all="ignore"):
-        for points, triangles, copies in _open(content).primitives():
-            check_claim(total := total + len(copies) * max(len(points), len(triangles)))
-            pieces.append((points, triangles, copies))
+        for piece in _open(content).primitives(wanted.fields):
+            total += len(piece.copies) * max(len(piece.points), len(piece.triangles))
+            check_claim(total)
+            pieces.append(piece)
     if not total:
         raise BadShape("it holds no points")
-    pieces = [piece for piece in pieces if len(piece[1])] or pieces
-    check_precision(np.concatenate([points for points, _, _ in pieces]))  # as they are stored
+    pieces = [piece for piece in pieces if len(piece.triangles)] or pieces
+    check_precision(np.concatenate([piece.points for piece in pieces]))  # as they are stored
     vertices, faces, count = [], [], 0
-    for points, triangles, copies in pieces:
+    for points, triangles, copies, _ in pieces:
         firsts = count + len(points) * np.arange(len(copies))
         faces.append((triangles + firsts[:, None, None]).reshape(-1, 3))
         vertices.append(_move(points, copies).reshape(-1, 3))
         count += len(vertices[-1])
-    return from_mesh(np.concatenate(vertices), np.concatenate(faces), wanted, up="y")
+    joined = np.concatenate(vertices), np.concatenate(faces)
+    return from_mesh(*joined, wanted, up="y", fields=_colours(pieces))

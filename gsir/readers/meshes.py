@@ -2,11 +2,13 @@
 
 import io
 import re
-from itertools import compress
+from collections.abc import Iterable
+from itertools import compress, islice
 from typing import IO, Any
 
 import numpy as np
 
+from gsir.data.fields import Fields, colour_fields
 from gsir.data.scan import Scan, Wanted, check_claim, check_count, from_columns
 from gsir.errors import BadShape
 from gsir.readers.columns import choose_columns
@@ -18,6 +20,7 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 OFF_HEADER = re.compile(rb"(?<![4n])OFF\s*(\d+)\s+(\d+).*")  # 4OFF and nOFF are not 3-D
 # A vertex or a face, with the lines that a backslash joins to it.
 OBJ_STATEMENT = re.compile(rb"\n[ \t]*([vf][ \t][^#\n]*(?:(?<=\\)\n[^#\n]*)*)")
+MOST_TRAILING = 9  # a normal, a colour with its opacity, and texture coordinates
 STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 
 
@@ -33,6 +36,33 @@ def _read_lines(file: IO[bytes]) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
+def _trailing(lines: Iterable[bytes], skipped: int | np.ndarray, what: str) -> np.ndarray:
+    """Return the numbers after the first `skipped` of each line, and NaN where a line is short."""
+    rows = ragged_rows(b"\n".join(lines), what)
+    places = np.arange(min(MOST_TRAILING, (rows.sizes - skipped).max(initial=0)))
+    values = rows.values.take((rows.starts + skipped)[:, None] + places, mode="clip")
+    return np.where(places < (rows.sizes - skipped)[:, None], values, np.nan)
+
+
+def _colours(trailing: np.ndarray) -> Fields:
+    """Fewer than three numbers are a weight, or a place in a texture or palette."""
+    return colour_fields(trailing[:, :4]) if trailing.shape[1] >= 3 else {}
+
+
+def _off_fields(
+    kind: bytes, lines: IO[bytes], vertex_count: int, faces: Lists
+) -> dict[str, Fields]:
+    """`kind` precedes OFF: C for colours, N for normals, ST for texture coordinates."""
+    filled = filter(bytes.strip, lines)
+    trailing, fields = _trailing(islice(filled, vertex_count), 3, "points"), {}
+    if b"N" in kind:
+        fields, trailing = dict(zip(("nx", "ny", "nz"), trailing.T, strict=False)), trailing[:, 3:]
+    if b"C" in kind:
+        fields |= _colours(trailing[:, :-2] if b"ST" in kind else trailing)
+    on_faces = _trailing(islice(filled, len(faces.sizes)), faces.sizes + 1, "faces")
+    return {"fields": fields, "face_fields": _colours(on_faces)}
+
+
 def read_off(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     content = re.sub(rb"#.*", b"", _read_lines(file))
     if not (header := OFF_HEADER.search(content, endpos=1 << 16)):
@@ -44,7 +74,10 @@ def read_off(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     vertices = np.stack(read_counted_rows(lines, vertex_count, 3, [0, 1, 2]), axis=1)
     [faces] = counted_rows(lines, face_count, [True], "faces")  # a colour may follow the corners
     triangles, polygons = triangulate(vertices, faces)
-    return from_mesh(vertices, triangles, wanted, polygons=polygons)
+    lines.seek(header.end())
+    kind = content[: header.start()].rpartition(b"\n")[2]
+    rest: dict[str, Any] = _off_fields(kind, lines, vertex_count, faces) if wanted.fields else {}
+    return from_mesh(vertices, triangles, wanted, polygons=polygons, **rest)
 
 
 def read_obj(file: IO[bytes], wanted: Wanted) -> list[Scan]:
@@ -68,7 +101,11 @@ def read_obj(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     preceding = np.repeat(np.cumsum(is_vertex)[~is_vertex], sizes)
     corners = np.where(corners < 0, corners + preceding, corners - 1)
     triangles, polygons = triangulate(vertices, Lists(corners, sizes))
-    return from_mesh(vertices, triangles, wanted, polygons=polygons)
+    fields = {}
+    if wanted.fields:
+        lines_after_v = (line[1:] for line in compress(statements, is_vertex.tolist()))
+        fields = _colours(_trailing(lines_after_v, 3, "points"))
+    return from_mesh(vertices, triangles, wanted, polygons=polygons, fields=fields)
 
 
 def _text_stl(content: bytes) -> np.ndarray:

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from gsir.data.clouds import body
+from gsir.data.clouds import FEWEST_POINTS, body
 from gsir.data.scan import Scan
 from gsir.errors import BadShape, GsirError
+from gsir.readers.tiles import LAS_GROUND, TileObject, Tiling, split
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,9 @@ class Notes:
         self._dropped: list[tuple[str, int]] = []
         self.strays: dict[str, list[tuple[str, int]]] = {"point": [], "face": []}
         self._failures: list[str] = []
+        self._specks: list[tuple[str, int]] = []
+        self._groundless: list[tuple[str, int]] = []
+        self._passed_over: list[str] = []
 
     def _choose_axis(self, scan: Scan) -> tuple[str | None, str | None]:
         """Return a shape's up axis if it is known, and what to tell the user about it."""
@@ -64,6 +68,29 @@ class Notes:
             self.strays["point" if scan.faces is None else "face"].append((name, int(strays)))
         return known or "y"
 
+    def likely_up(self, scan: Scan) -> str:
+        """Return what `up_axis` would, and note nothing."""
+        return self._choose_axis(scan)[0] or "y"
+
+    def objects(self, name: str, tile: Scan, tiling: Tiling) -> list[TileObject]:
+        """Split a tile, and note what that leaves out."""
+        objects, specks, lacks_ground = split(tile, tiling)
+        if tile.dropped:
+            self._dropped.append((name, tile.dropped))
+        if specks:
+            self._specks.append((name, specks))
+        if lacks_ground:
+            self._groundless.append((name, 1))
+        return objects
+
+    @contextmanager
+    def describing(self, name: str) -> Iterator[None]:
+        """Pass over a bad object, which is no fault of its tile."""
+        try:
+            yield
+        except BadShape as error:
+            self._passed_over.append(f"{name}: {error}")
+
     @property
     def shared_up(self) -> str | None:
         """The axis of all shapes so far, or None if they differ or one was only assumed."""
@@ -77,7 +104,22 @@ class Notes:
         except BadShape as error:
             self._failures.append(f"{name}: {error}")
 
+    def _log_tiles(self) -> None:
+        if self._groundless:
+            logger.warning(
+                f"no point of {_total_and_names(self._groundless)[1]} has the ground class "
+                f"{LAS_GROUND}: objects that stand on any ground are joined by it"
+            )
+        if self._specks:
+            total, tiles = _total_and_names(self._specks)
+            specks = _counted(total, "object")
+            logger.warning(f"passed over {specks} of under {FEWEST_POINTS} points in {tiles}")
+        if self._passed_over:
+            objects = _counted(len(self._passed_over), "object")
+            logger.warning(f"could not describe {objects}, such as {self._passed_over[0]}")
+
     def finish(self) -> None:
+        self._log_tiles()
         for reason, count in self._axes.items():
             level = logging.WARNING if "assumed" in reason else logging.INFO
             logger.log(level, f"up axis of {_counted(count, 'shape')}: {reason}")

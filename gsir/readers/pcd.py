@@ -1,13 +1,15 @@
 """PCD of every version. Early ones lack most of the header, and PCL's defaults then hold."""
 
 import struct
+from itertools import islice
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from gsir.data.fields import Fields, colour_fields, exactly_as
 from gsir.data.scan import Scan, Wanted, check_claim, check_count, from_columns
 from gsir.errors import BadShape
-from gsir.readers.columns import choose_columns
+from gsir.readers.columns import choose_columns, other_columns
 from gsir.readers.damage import decoding
 from gsir.readers.rows import read_counted_rows, read_header
 
@@ -53,7 +55,7 @@ def _binary_columns(body: bytes, fields: list[Field], count: int) -> list[np.nda
     check_count(count, min(count, len(body) // stride))
     offsets = np.cumsum([0, *(field.size for field in fields[:-1])])
     return [
-        np.ndarray(count, field.dtype, body, offset, (stride,))
+        np.ndarray((count, field.width), field.dtype, body, offset, (stride, field.dtype.itemsize))
         for field, offset in zip(fields, offsets, strict=True)
     ]
 
@@ -74,9 +76,31 @@ def _compressed_columns(body: bytes, fields: list[Field], count: int) -> list[np
     check_count(size, len(content), "bytes")
     offsets = np.cumsum([0, *sizes[:-1]])
     return [
-        np.frombuffer(content, field.dtype, length // field.dtype.itemsize, offset)[:: field.width]
+        np.ndarray((length // field.size, field.width), field.dtype, content, offset)
         for field, length, offset in zip(fields, sizes, offsets, strict=True)
     ]
+
+
+def _text_columns(
+    file: IO[bytes], fields: list[Field], count: int, needed: list[int]
+) -> dict[int, np.ndarray]:
+    """Read the `needed` fields with every digit, whatever type is declared."""
+    starts = np.cumsum([0, *(field.width for field in fields)]).tolist()
+    places = [place for i in needed for place in range(starts[i], starts[i + 1])]
+    columns = iter(read_counted_rows(file, count, starts[-1], places))
+    return {i: np.stack(list(islice(columns, fields[i].width)), axis=1) for i in needed}
+
+
+def _unpacked(name: str, field: Field, values: np.ndarray) -> Fields:
+    """PCL packs a colour into four bytes, which it calls a float or prints as a whole number."""
+    values = values[:, 0] if field.width == 1 else values
+    if name not in ("rgb", "rgba") or field.size != 4 or field.width > 1:
+        return {name: exactly_as(values, field.dtype)}
+    if values.dtype == np.float64:  # from text
+        values = exactly_as(values, "<u4")
+        values = values.astype("<f4") if values.dtype == np.float64 else values
+    channels = np.ascontiguousarray(values).view(np.uint8).reshape(-1, 4)
+    return colour_fields(channels[:, [2, 1, 0, 3][: len(name)]])
 
 
 def read_pcd(file: IO[bytes], wanted: Wanted) -> list[Scan]:
@@ -87,16 +111,20 @@ def read_pcd(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     check_claim(max(count, sum(field.width for field in fields)))
     if not count:
         raise BadShape("it holds no points")
-    chosen = choose_columns([field.name for field in fields], wanted)
+    names = [field.name for field in fields]
+    chosen = choose_columns(names, wanted)
+    others = other_columns(names, chosen, wanted)
+    others = {name: i for name, i in others.items() if names[i] != PADDING_FIELD}
     match header["DATA"]:
-        case ["ascii"]:  # with every digit, whatever type is declared
-            *places, total = np.cumsum([0, *(field.width for field in fields)]).tolist()
-            places = [places[i] for i in chosen]
-            return [from_columns(read_counted_rows(file, count, total, places))]
+        case ["ascii"]:
+            columns = _text_columns(file, fields, count, [*chosen, *others.values()])
         case ["binary"]:
-            columns = _binary_columns(file.read(), fields, count)
+            columns = dict(enumerate(_binary_columns(file.read(), fields, count)))
         case ["binary_compressed" | "binaryscompressed"]:
-            columns = _compressed_columns(file.read(), fields, count)
+            columns = dict(enumerate(_compressed_columns(file.read(), fields, count)))
         case _:
             raise BadShape("its DATA is not ascii, binary or binary_compressed")
-    return [from_columns([columns[i] for i in chosen])]
+    kept: Fields = {}
+    for name, i in others.items():
+        kept |= _unpacked(name, fields[i], columns[i])
+    return [from_columns([columns[i][:, 0] for i in chosen], fields=kept)]

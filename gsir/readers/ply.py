@@ -6,11 +6,13 @@ The permissively licensed readers round doubles, or fail on lists of differing l
 import re
 import struct
 from array import array
+from dataclasses import replace
 from itertools import islice
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from gsir.data.fields import Fields, exactly_as
 from gsir.data.scan import (
     Polygons,
     Scan,
@@ -21,7 +23,7 @@ from gsir.data.scan import (
     from_columns,
 )
 from gsir.errors import BadShape
-from gsir.readers.columns import choose_columns, find_column, part_column
+from gsir.readers.columns import choose_columns, find_column, other_columns, part_column
 from gsir.readers.damage import PADDING
 from gsir.readers.polygons import Lists, spans, strip, triangulate
 from gsir.readers.rows import counted_rows, read_counted_rows, read_header
@@ -54,9 +56,8 @@ class Element(NamedTuple):
         return {"vertex": "points", "face": "faces"}.get(self.name, f"rows of {self.name}")
 
 
-def _read_elements(file: IO[bytes]) -> tuple[bool, list[Element]]:
-    """Read the header. Return whether the body is text, and the elements that have content."""
-    header = read_header(file, "end_header")
+def _elements(header: list[list[str]]) -> tuple[bool, list[Element]]:
+    """Return whether the body is text, and the elements that have content."""
     encoding = next((words[1] for words in header if words[0] == "format" and words[1:]), None)
     if encoding not in BYTE_ORDERS:
         raise BadShape(f"its header names none of the formats {', '.join(BYTE_ORDERS)}")
@@ -185,6 +186,15 @@ def _scalars(element: Element | None) -> tuple[list[str], list[int]]:
     return [properties[place].name for place in places], places
 
 
+def _fields(element: Element, table: dict[int, Lists], others: dict[str, int]) -> Fields:
+    """`others` counts among the properties that are no lists."""
+    fields, places = {}, _scalars(element)[1]
+    for name, i in others.items():
+        dtype = np.dtype(element.properties[places[i]].type).newbyteorder("=")
+        fields[name] = exactly_as(table[places[i]].values, dtype, np.float64)  # text may not fit
+    return fields
+
+
 def _triangles(
     elements: list[Element], tables: list[dict[int, Lists]], axes: list[np.ndarray]
 ) -> tuple[np.ndarray | None, Polygons | None]:
@@ -203,7 +213,8 @@ def _triangles(
 
 
 def read_ply(file: IO[bytes], wanted: Wanted) -> list[Scan]:
-    is_text, elements = _read_elements(file)
+    header = read_header(file, "end_header")
+    is_text, elements = _elements(header)
     vertex = next((element for element in elements if element.name == "vertex"), None)
     face = next((element for element in elements if element.name == "face"), None)
     if not vertex:
@@ -213,16 +224,28 @@ def read_ply(file: IO[bytes], wanted: Wanted) -> list[Scan]:
         find_column(names, wanted.part) is None and find_column(face_names, wanted.part) is not None
     )
     chosen = choose_columns(names, wanted._replace(part=None) if is_on_faces else wanted)
+    others = other_columns(names, chosen, wanted)
     if is_text:
-        tables = [_read_text(file, element, [places[i] for i in chosen]) for element in elements]
+        needed = [places[i] for i in (*chosen, *others.values())]
+        tables = [_read_text(file, element, needed) for element in elements]
         if re.match(rb"\s*-?\d", file.read(1024)):
             raise BadShape("it has more rows than its header describes")
     else:
         tables = _read_binary(file.read(), elements)
-    columns = [tables[elements.index(vertex)][places[i]].values for i in chosen]
+    table = tables[elements.index(vertex)]
+    columns = [table[places[i]].values for i in chosen]
     triangles, polygons = _triangles(elements, tables, columns[:3])
-    scan = from_columns(columns, triangles, polygons=polygons)
-    if face and face.length == scan.face_count and scan.parts is None:
-        for i in part_column(face_names, wanted.part):
-            return [scan.with_face_parts(tables[elements.index(face)][face_places[i]].values)]
+    scan = from_columns(
+        columns,
+        triangles,
+        polygons=polygons,
+        fields=_fields(vertex, table, others),
+        comments=[" ".join(words[1:]) for words in header if words[0] == "comment"],
+    )
+    if face and face.length == scan.face_count:
+        table = tables[elements.index(face)]
+        if scan.parts is None and (found := part_column(face_names, wanted.part)):
+            return [scan.with_face_parts(table[face_places[found[0]]].values)]
+        if face_fields := _fields(face, table, other_columns(face_names, [], wanted)):
+            return [replace(scan, face_fields=face_fields)]
     return [scan]

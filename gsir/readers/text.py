@@ -14,11 +14,13 @@ import numpy as np
 
 from gsir.data.scan import MOST_POINTS, Scan, Wanted, check_claim, check_count, from_columns
 from gsir.errors import BadShape
+from gsir.readers.cells import read_cells
 from gsir.readers.columns import (
     check_leading,
     count_row_numbers,
     known_axes,
     named_axes,
+    other_columns,
     part_column,
     possible_axes,
 )
@@ -123,17 +125,20 @@ class _Rows:
             return _plain(line, self._separator)
         return str(self._separator).join(cell or "nan" for cell in cells)
 
+    def is_row(self, line: str) -> bool:
+        content = line.strip(FILLER)
+        if not content or (content[0] in "#/%" and COMMENT.match(content)):
+            return False
+        return not (self.claimed and content.isdigit())  # a PTS file counts each of its scans
+
     def _cleaned(self, lines: list[str]) -> Iterator[str]:
         gap = 2 * (self._separator or "\0")
         for number, line in enumerate(lines, self._passed + 1):
-            content = line.strip(FILLER)
-            if not content or (content[0] in "#/%" and COMMENT.match(content)):
-                continue
-            if content.isdigit() and self.claimed:  # a PTS file counts each of its scans
+            if self.is_row(line):
+                self.number, self.line = number, line
+                yield self._with_nan(line) if gap in line else _plain(line, self._separator)
+            elif (content := line.strip(FILLER)).isdigit():
                 self.claimed += int(content)
-                continue
-            self.number, self.line = number, line
-            yield self._with_nan(line) if gap in line else _plain(line, self._separator)
 
     def _block(self, lines: list[str]) -> np.ndarray:
         """Parse lines as they are where that is safe, since cleaning takes as long as parsing."""
@@ -204,4 +209,9 @@ def read_text(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     skipped = count_row_numbers(columns)
     columns = columns[skipped : skipped + 3]
     check_leading(names, places[skipped:], columns + first_values[skipped + 3 :])
-    return [from_columns([*columns, *table.T[len(parsed) :]])]
+    fields = {}
+    if others := other_columns(names, places[skipped:], wanted):
+        lines.seek(0)
+        body = filter(rows.is_row, islice(lines, start, None))
+        fields = read_cells(body, len(table), dialect.separator, others)
+    return [from_columns([*columns, *table.T[len(parsed) :]], fields=fields)]

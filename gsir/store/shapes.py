@@ -31,6 +31,7 @@ class Index:
     up: str | None = None  # of all the source files, unless it was only assumed or they differ
     radii: np.ndarray | None = None  # in the source's units
     groups: np.ndarray | None = None  # shapes with one number share a split, and must share a fold
+    part_names: list[str] = field(default_factory=list)  # of each part, if the source names any
 
     def rows(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self.splits, [SPLITS.index(split) for split in splits]))
@@ -44,7 +45,7 @@ class Index:
         return [split for split in held_out if len(self.rows(split))]
 
     def write(self, file: h5py.File, kind: str) -> None:
-        facts = ("classes", "parts", "benchmark", "part_labels", "seed", "up")
+        facts = ("classes", "parts", "benchmark", "part_labels", "part_names", "seed", "up")
         file.attrs["gsir"] = make_header(kind, {fact: getattr(self, fact) for fact in facts})
         file.create_dataset("names", data=self.names, dtype=h5py.string_dtype())
         file["labels"], file["splits"] = self.labels.astype(np.int32), self.splits.astype(np.uint8)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gsir.data.scan import Wanted
 from gsir.errors import BadShape
 from gsir.preprocess.layouts import read_catalogue
 from gsir.readers.arrays import from_array
@@ -138,5 +139,5 @@ def test_the_choice_reaches_containers_and_archives(tmp_path):
     with ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("chair/a.csv", table(POINTS, header="u,v,w"))
         archive.writestr("chair/b.npz", arrays)
-        entries = read_catalogue(archive, "auto", ["w", "v", "u"]).entries
+        entries = read_catalogue(archive, Wanted("auto", ["w", "v", "u"])).entries
         assert [entry.read().points.tolist() for entry in entries] == [POINTS[:, ::-1].tolist()] * 2

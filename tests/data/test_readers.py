@@ -254,7 +254,7 @@ def test_damage_is_read_or_blamed_on_the_file(name):
 
 
 def test_a_bug_is_not_blamed_on_the_file(monkeypatch):
-    monkeypatch.setattr("gsir.readers.text.from_columns", lambda columns: int("bug"))
+    monkeypatch.setattr("gsir.readers.text.from_columns", lambda *_, **__: int("bug"))
     with pytest.raises(ValueError) as caught:
         read("a.xyz", rows())
     assert not isinstance(caught.value, BadShape)

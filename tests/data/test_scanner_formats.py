@@ -102,7 +102,7 @@ def test_a_panic_on_writing_is_one_line(packed, parallel, tmp_path, capfd, monke
     def panic(*arguments, **options):
         laspy.read(with_wrong_chunk_size(packed))
 
-    monkeypatch.setattr(laspy.LasData, "write", panic)
+    monkeypatch.setattr(laspy.LasWriter, "write_points", panic)
     with pytest.raises(GsirError, match=r"\Acannot write .*a.laz: the LAZ library failed: .*\Z"):
         write_cloud(tmp_path / "a.laz", np.float64(POINTS))
     assert (capfd.readouterr().err, (tmp_path / "a.laz").read_bytes()) == ("", packed)

@@ -12,9 +12,10 @@ import pytest
 import gsir
 from gsir.inference import shipped
 from gsir.inference.embeddings import Embeddings
-from gsir.inference.outputs import WRITERS, write_cloud
+from gsir.inference.outputs import write_cloud
 from gsir.modelfile import save_model, weights_digest
 from gsir.readers import read_scans
+from gsir.writers import WRITERS
 from tests.inference.test_models import small
 from tests.inference.test_predictor import FAR, z_up
 

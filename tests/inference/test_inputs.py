@@ -7,6 +7,7 @@ import torch
 
 import gsir
 from gsir.inference.inputs import Inputs
+from gsir.inference.reading import Reading
 from tests.helpers import cloud
 
 POINTS = np.round(cloud(40) * 8)  # exact in bfloat16
@@ -38,7 +39,9 @@ ONE_CLOUD = {
 
 
 def points_of(sources, columns=None):
-    return list(Inputs(sources, None, columns, None).map(lambda shape: shape.scan.points))
+    return list(
+        Inputs(sources, Reading(columns=columns), None).map(lambda shape: shape.scan.points)
+    )
 
 
 @pytest.mark.parametrize("kind", ONE_CLOUD)
@@ -95,4 +98,4 @@ def test_columns_are_chosen_by_name_or_number(tmp_path):
 
 def test_a_bug_is_not_blamed_on_the_file():
     with pytest.raises(ValueError, match="^invalid literal"):
-        list(Inputs(POINTS, None, None, None).map(lambda shape: int(shape.name)))
+        list(Inputs(POINTS, Reading(), None).map(lambda shape: int(shape.name)))

@@ -3,17 +3,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gsir.cli.common import load
-from gsir.cli.options import Clouds, Columns, Format, Inputs, Picture, Up
+from gsir.cli.options import Clouds, Format, Inputs, Picture, reading_options
 from gsir.files import printable
 from gsir.inference.shipped import default_upsampler
 
 if TYPE_CHECKING:
-    from gsir.inference.inputs import Shape
+    from gsir.inference.reading import Reading
 
 
+@reading_options
 def main(
     inputs: Inputs,
     out: Clouds,
+    reading: "Reading",
     rate: Annotated[
         int | None,
         typer.Option("--rate", "-r", min=2, help="Output points for each input point. Default: 4."),
@@ -21,8 +23,6 @@ def main(
     model: Annotated[
         str | None, typer.Option(help="As for the other commands; it sets the default rate.")
     ] = None,
-    up: Up = None,
-    columns: Columns = None,
     ending: Format = "ply",
     picture: Picture = False,
 ) -> None:
@@ -32,19 +32,17 @@ def main(
     from gsir.inference.outputs import write_picture
     from gsir.inference.targets import Targets
     from gsir.inference.upsample import Densifier
+    from gsir.inference.wholes import dense_scan
+    from gsir.writers.result import Result
 
     loaded = load(model or default_upsampler(rate))
-    densify, targets = Densifier(loaded, rate, up), Targets(inputs, out, f".{ending}")
-
-    def work(shape: "Shape") -> str:
-        dense = densify(shape)
-        path = targets.write(shape.name, dense)
+    densify, targets = Densifier(loaded, rate, reading.up), Targets(inputs, out, f".{ending}")
+    for whole in loaded.inputs(inputs, reading).wholes(densify):
+        scan = dense_scan(whole)
+        path, dense = targets.write(whole.name, Result(scan)), scan.points
         if picture:
-            given = len(dense) // densify.rate
+            given = len(dense) - sum(len(own) - len(own) // densify.rate for own in whole.results)
             is_new = (np.arange(len(dense)) >= given).astype(int)
             views = {"input": (dense[:given], is_new[:given]), "output": (dense, is_new)}
-            write_picture(path.with_suffix(".png"), views, shape.picture_up)
-        return f"{shape.name}: {len(dense):,} points → {path}"
-
-    for line in loaded.inputs(inputs, up, columns).map(work):
-        print(printable(line))
+            write_picture(path.with_suffix(".png"), views, whole.picture_up)
+        print(printable(f"{whole.name}: {len(dense):,} points → {path}"))

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from zipfile import ZipFile
 
-from gsir.data.scan import Columns, PartColumn, Wanted
+from gsir.data.scan import Wanted
 from gsir.errors import GsirError
 from gsir.preprocess.layouts import releases
 from gsir.preprocess.layouts.catalogue import Catalogue, Entry
@@ -22,9 +22,7 @@ MARKERS = {
 }
 
 
-def read_catalogue(
-    archive: ZipFile, part: PartColumn, columns: Columns | None = None, ignored: str | None = None
-) -> Catalogue:
+def read_catalogue(archive: ZipFile, wanted: Wanted, ignored: str | None = None) -> Catalogue:
     members = sorted(name for name in archive.namelist() if name != ignored)
     paths = list(filter(is_shape_file, map(PurePosixPath, members)))
     for marker, read in MARKERS.items():
@@ -34,4 +32,4 @@ def read_catalogue(
     if not paths:
         endings = " ".join(READERS)
         raise GsirError(f"{archive.filename} has no known layout, and no file ending in {endings}")
-    return class_folders(archive, paths, Wanted(part, columns))
+    return class_folders(archive, paths, wanted)

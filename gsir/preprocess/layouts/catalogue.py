@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     split: str
     member: str
     read: Callable[[], Scan]
+    suffix: str = ""  # of `name` and `member`, for an object in a tile
 
 
 class Catalogue(NamedTuple):

@@ -4,13 +4,13 @@ import json
 import logging
 import re
 from functools import lru_cache, partial
-from itertools import accumulate
 from pathlib import PurePosixPath
 from zipfile import ZipFile
 
 import h5py
 import numpy as np
 
+from gsir.data import shapenetpart
 from gsir.data.scan import Scan, Wanted, from_columns
 from gsir.errors import BadShape, GsirError
 from gsir.preprocess.layouts.catalogue import (
@@ -26,17 +26,6 @@ from gsir.store.shapes import SPLITS
 logger = logging.getLogger(__name__)
 
 LEADING = (1, 2, 3)  # the columns of x, y and z in every release
-# ShapeNetPart numbers its 50 parts category by category, in this order.
-_PART_COUNTS = {
-    "Airplane": 4, "Bag": 2, "Cap": 2, "Car": 4, "Chair": 4, "Earphone": 3, "Guitar": 3, "Knife": 2,
-    "Lamp": 4, "Laptop": 2, "Motorbike": 6, "Mug": 2, "Pistol": 3, "Rocket": 3, "Skateboard": 3,
-    "Table": 3,
-}  # fmt: skip
-SHAPENET_CLASSES = list(_PART_COUNTS)
-SHAPENET_PARTS = [
-    list(range(end - count, end))
-    for count, end in zip(_PART_COUNTS.values(), accumulate(_PART_COUNTS.values()), strict=True)
-]
 SCANOBJECTNN_CLASSES = [
     "bag", "bin", "box", "cabinet", "chair", "desk", "display", "door", "shelf", "table", "bed",
     "pillow", "sink", "sofa", "toilet",
@@ -107,15 +96,15 @@ def shapenet_hdf5(archive: ZipFile, root: str) -> Catalogue:
     with opened(archive, members[0]) as file, h5py.File(file) as shard:
         if "pid" not in shard:
             raise BadShape("it has neither parts (`pid`) nor a train_files.txt beside it")
-    entries = _shards(archive, members, SHAPENET_CLASSES)
-    return Catalogue("shapenetpart", SHAPENET_CLASSES, SHAPENET_PARTS, entries, "y")
+    entries = _shards(archive, members, shapenetpart.CLASSES)
+    return Catalogue("shapenetpart", shapenetpart.CLASSES, shapenetpart.PARTS, entries, "y")
 
 
 def shapenet_text(archive: ZipFile, root: str) -> Catalogue:
     """Read the `_normal` release, or `v0`, whose labels are side files that count from 1."""
     with opened(archive, f"{root}synsetoffset2category.txt") as file:
         table = np.loadtxt(file, str, ndmin=2)
-        labels = {synset: SHAPENET_CLASSES.index(name) for name, synset in table}
+        labels = {synset: shapenetpart.CLASSES.index(name) for name, synset in table}
     v0 = [m[len(root) :] for m in _matching(archive, root, r"\d+/points/[^./][^/]*\.pts")]
 
     def entry(name: str, split: str) -> Entry:
@@ -131,7 +120,7 @@ def shapenet_text(archive: ZipFile, root: str) -> Catalogue:
                 member,
                 Wanted(axes=LEADING),
                 side_file,
-                SHAPENET_PARTS[label][0] - 1,
+                shapenetpart.PARTS[label][0] - 1,
             )
         return Entry(name, label, split, member, read)
 
@@ -140,11 +129,11 @@ def shapenet_text(archive: ZipFile, root: str) -> Catalogue:
     if v0 and lists["train"] not in archive.NameToInfo:
         names = (member.replace("/points/", "/").removesuffix(".pts") for member in v0)
         entries = [entry(name, "train") for name in names if name.split("/")[0] in labels]
-        return Catalogue("folders", SHAPENET_CLASSES, SHAPENET_PARTS, entries, "y")
+        return Catalogue("folders", shapenetpart.CLASSES, shapenetpart.PARTS, entries, "y")
     for split, listing in lists.items():
         with opened(archive, listing) as file:
             entries += [entry(name.removeprefix("shape_data/"), split) for name in json.load(file)]
-    return Catalogue("shapenetpart", SHAPENET_CLASSES, SHAPENET_PARTS, entries, "y")
+    return Catalogue("shapenetpart", shapenetpart.CLASSES, shapenetpart.PARTS, entries, "y")
 
 
 def scanobjectnn(archive: ZipFile, root: str) -> Catalogue:
