@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ruamel.yaml import YAML
 
 from gsir.errors import GsirError
 from gsir.files import printable
+from gsir.inference.reading import Reading, parse_columns
 from gsir.inference.shipped import DEFAULT_MODEL, DEFAULT_SEGMENTER
 
 logger = logging.getLogger(__name__)
@@ -42,15 +44,24 @@ def _start_from_shipped_models(params: Any) -> None:
     params["extract"]["doublings"] = 0
     params["svm"]["whiten"] = False  # a few hundred shapes estimate the covariance too poorly
     params["segment"].update(encoder="segmenter", points=encoders["segmenter"]["view_points"])
+    params["segment"]["percents"][:] = [100]  # a few labelled shapes have none to spare
 
 
-def _use_data(folder: Path, data: Path) -> None:
+def _read_as(settings: Any, reading: Reading) -> None:
+    ground = None if reading.ground is None else np.ravel(reading.ground).tolist()
+    given = {"up": reading.up, "columns": parse_columns(reading.columns)}
+    tiling = {"by": reading.by, "gap": reading.gap, "ground": ground}
+    settings.update({key: value for key, value in (given | tiling).items() if value is not None})
+
+
+def _use_data(folder: Path, data: Path, reading: Reading) -> None:
     """Have `objects` read the data, and everything use `objects`, so that it is prepared once."""
     data, folder, yaml = data.resolve(), folder.resolve(), YAML()
     yaml.width = sys.maxsize
     params = yaml.load(folder / "params.yaml")
     path = data.relative_to(folder) if folder in data.parents else data
     params["download"]["objects"]["path"] = path.as_posix()
+    _read_as(params["preprocess"]["objects"], reading)
     tasks = [params[name] for name in ("extract", "segment", "upsample")]
     for section in (*tasks, *params["pretrain"]["encoders"].values()):
         section["data"] = "objects"
@@ -70,7 +81,7 @@ def _check_names(folder: Path, data: Path | None) -> None:
             )
 
 
-def create_project(folder: Path, data: Path | None = None) -> None:
+def create_project(folder: Path, data: Path | None = None, reading: Reading | None = None) -> None:
     """Copy the pipeline with the package itself, so that DVC tracks changes to either."""
     template = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
     sources = {name: template / name for name in PIPELINE} | {"gsir": PACKAGE}
@@ -82,6 +93,10 @@ def create_project(folder: Path, data: Path | None = None) -> None:
         raise GsirError(f"{folder} lies within the data, {data}: choose another folder")
     if data and (folder / "data").resolve() == data.resolve():
         raise GsirError(f"the pipeline writes to {data}: give that folder another name")
+    reading = reading or Reading()
+    if not data and reading != Reading():
+        raise GsirError("options that say how to read shapes need --data")
+    parse_columns(reading.columns)
     _check_names(folder, data)
     if not shutil.which("git"):
         raise GsirError("a project needs git, which is not installed")
@@ -93,7 +108,7 @@ def create_project(folder: Path, data: Path | None = None) -> None:
         else:
             shutil.copyfile(source, folder / name)
     if data:
-        _use_data(folder, data)
+        _use_data(folder, data, reading)
     if complaint := _git(folder, "init") or _git(folder, "add", "--", *sources):
         raise GsirError(f"cannot make a git repository in {folder}: {complaint}")
     if complaint := _git(folder, "commit", "-m", "Start a gsir project"):

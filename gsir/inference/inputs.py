@@ -10,7 +10,7 @@ import numpy as np
 
 from gsir.data.scan import Columns, Scan
 from gsir.errors import BadShape, GsirError
-from gsir.inference.reading import Reading
+from gsir.inference.reading import Reading, parse_columns
 from gsir.inference.wholes import EVERYTHING, Whole
 from gsir.leftovers import leftovers_among, note_leftovers
 from gsir.progress import track
@@ -52,19 +52,6 @@ def files_in(path: Path) -> Files:
     return Files(shapes, [file for file in known if file in leftovers])
 
 
-def _parse_columns(columns: Columns | None) -> Columns | None:
-    """Take "2,3,4" as well as (2, 3, 4)."""
-    if columns is None:
-        return None
-    parsed = list(columns)
-    if isinstance(columns, str):
-        words = [word.strip() for word in columns.split(",")]
-        parsed = [int(word) if word.isdecimal() else word for word in words]
-    if not len(parsed) == len(set(parsed)) == 3:
-        raise GsirError(f"columns must be three different names or numbers, not {columns!r}")
-    return parsed
-
-
 def _read_file(path: Path, columns: Columns | None, fields: bool) -> list[Scan]:
     if not path.is_file():
         raise BadShape("there is no such file")
@@ -75,7 +62,7 @@ def _read_file(path: Path, columns: Columns | None, fields: bool) -> list[Scan]:
 def read(path: str | os.PathLike[str], columns: Columns | None = None) -> Scan:
     """Read a file of one shape, in its own coordinates and with its other fields."""
     try:
-        first, *others = _read_file(Path(path), _parse_columns(columns), fields=True)
+        first, *others = _read_file(Path(path), parse_columns(columns), fields=True)
     except BadShape as error:
         raise GsirError(f"{path}: {error}") from error
     if others:
@@ -157,7 +144,7 @@ class Inputs:
         # The axis of all shapes, where that is settled before any is read.
         self.fixed_up = (reading.up or default_up) if any_pose else reading.up
         self._reading = reading
-        self._sources, self._columns = _listed(sources), _parse_columns(reading.columns)
+        self._sources, self._columns = _listed(sources), parse_columns(reading.columns)
         self._notes = Notes(reading.up, "up to z (--up z)", default_up, any_pose)
         self._tracks_files, self._without_field = False, 0
 

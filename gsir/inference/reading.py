@@ -11,6 +11,19 @@ from gsir.readers.tiles import Tiling
 Axis = Literal["x", "y", "z"]
 
 
+def parse_columns(columns: Columns | None) -> Columns | None:
+    """Take "2,3,4" as well as (2, 3, 4)."""
+    if columns is None:
+        return None
+    parsed = list(columns)
+    if isinstance(columns, str):
+        words = [word.strip() for word in columns.split(",")]
+        parsed = [int(word) if word.isdecimal() else word for word in words]
+    if not len(parsed) == len(set(parsed)) == 3:
+        raise GsirError(f"columns must be three different names or numbers, not {columns!r}")
+    return parsed
+
+
 class TileOptions(TypedDict, total=False):
     """The keywords of `Tiling`, for the methods that pass them on."""
 

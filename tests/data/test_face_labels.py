@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from gsir.errors import GsirError
+from tests.helpers import cloud, npy
 
 # A strip of height 1: a concave pentagon, a quad, and four small triangles. Parts change at x = 1
 # and x = 4, so they have an eighth, three eighths and half of the area, in another order of faces.
@@ -46,3 +47,11 @@ def test_a_point_has_its_faces_part_and_parts_count_by_area(prepared, files, col
 def test_labels_that_fit_neither_vertices_nor_faces_are_refused(prepared):
     with pytest.raises(GsirError, match="10 vertices and 7 faces, but a.seg has 8 labels"):
         prepared([("a.off", OFF.encode()), ("a.seg", LABELS.encode() + b"1")])
+
+
+def test_parts_take_their_names_from_the_nearest_list(prepared):
+    files = {"a/x.off": OFF, "a/x.seg": LABELS, "b/y.npy": npy(cloud(50, parts=[1, 4]))}
+    files |= {"parts.names": "1 stem\n", "a/parts.names": "0 tip\n2, upper arm\n"}
+    assert prepared(files.items()).index.part_names == ["tip", "1", "upper arm", "stem", "4"]
+    with pytest.raises(GsirError, match="parts.names: 'stem' is not a part's number and its name"):
+        prepared((files | {"parts.names": "stem"}).items())

@@ -70,3 +70,13 @@ def test_outputs_in_the_data_folder_leave_its_archive_as_it_was(run, params, cap
     assert ZipFile("after.zip").namelist() == ZipFile("before.zip").namelist()
     assert Path("after.zip").read_bytes() == Path("before.zip").read_bytes()
     assert "passed over gsir's own output shapes/more/dense.ply and 4 more" in caplog.text
+
+
+def test_a_project_reads_one_tile_as_it_is_told_and_uses_every_label(run):
+    run("init project --data shapes/table.ply --gap 0.5 --ground 2,9 --up z")
+    params = load_params(Path("project/params.yaml"))
+    settings = params.preprocess["objects"]
+    assert (settings.gap, settings.ground, settings.up) == (0.5, [2, 9], "z")
+    assert params.segment.percents == [100]
+    fetch("objects", params.download["objects"], Path("raw.zip"))
+    assert ZipFile("raw.zip").namelist() == ["table.ply"]
