@@ -124,7 +124,7 @@ def _from_container(
 
     def beside(used: list[str], count: int) -> Fields:
         """The other arrays that have one row a point."""
-        fields = {}
+        fields: Fields = {}
         for key in keys if wanted.fields else []:
             if key not in used and shapes[key][:1] == (count,):
                 with suppress(_Pickled):

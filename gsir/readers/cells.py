@@ -53,7 +53,6 @@ def read_cells(
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=["", "nan", "NaN"],
-                float_precision="round_trip",
                 low_memory=False,
             )
             blocks.append(block)

@@ -58,7 +58,9 @@ def survey(path, point_format=7):
 @pytest.mark.parametrize(("point_format", "ending"), [(3, ".las"), (7, ".laz"), (8, ".las")])
 def test_las_keeps_its_header_and_every_byte_of_each_point(tmp_path, point_format, ending):
     given = survey(tmp_path / "a.las", point_format)
-    assert write_result(out := tmp_path / f"b{ending}", labelled(gsir.read(tmp_path / "a.las"))) == []
+    assert (
+        write_result(out := tmp_path / f"b{ending}", labelled(gsir.read(tmp_path / "a.las"))) == []
+    )
     written = laspy.read(out)
     for name in given.points.array.dtype.names:
         own = written.points.array["given_part" if name == "part" else name]
@@ -87,7 +89,7 @@ def test_a_survey_passes_through_ply(tmp_path):
 @pytest.mark.parametrize("ending", WRITERS)
 def test_each_format_holds_the_fields_or_says_so(tmp_path, ending):
     fields = {
-        "intensity": np.linspace(0, 1, 40, dtype=np.float32),
+        "intensity": np.random.default_rng(0).random(40),
         "serial number": np.arange(40) + 2**40,
         "kind": np.array(["oak, old", 'a "b"', "", "x"] * 10, np.dtypes.StringDType()),
     }
@@ -97,9 +99,10 @@ def test_each_format_holds_the_fields_or_says_so(tmp_path, ending):
     written = gsir.read(out)
     assert ("reference system" in lost) == ("crs EPSG:25832" not in written.comments)
     assert ("kind" in lost) == ("kind" not in written.fields)
-    for values in [PARTS, *fields.values()][: 3 if "kind" in lost else 4]:
-        found = written.fields.values()
-        assert any(np.array_equal(own.astype(values.dtype), values[:39]) for own in found if (own.dtype.kind == "T") == (values.dtype.kind == "T"))
+    found = [values.tolist() for values in written.fields.values()]
+    assert PARTS[:39].tolist() in found
+    for name, values in fields.items():
+        assert values[:39].tolist() in found or f"text field {name}" in lost
 
 
 def test_a_csv_names_the_parts_as_text(tmp_path):
@@ -111,7 +114,10 @@ def test_a_csv_names_the_parts_as_text(tmp_path):
     ("text", "expected"),
     [
         ("x;y;z;h;who\n1,5;2;3;0,5;Li, A\n4;5;6;;B\n", {"h": [0.5, np.nan], "who": ["Li, A", "B"]}),
-        ("1.5 2 3 7 8\n# a note\n\n4.5 5 6 9 8 # why\n.5 1 2 6\n", {"column4": [7, 9, 6], "column5": [8, 8, np.nan]}),
+        (
+            "1.5 2 3 7 8\n# a note\n\n4.5 5 6 9 8 # why\n.5 1 2 6\n",
+            {"column4": [7, 9, 6], "column5": [8, 8, np.nan]},
+        ),
         ("1\n1.5 2 3 -7\n1\n4.5 5 6 9\n", {"column4": [-7, 9]}),
         ("1.5,2,3,\n4.5,5,6,\n", {}),
         ("id,z,y,x\n007a,1,2,3\nb,4,5,6\n", {"id": ["007a", "b"]}),

@@ -20,7 +20,10 @@ CLOUDS = {
     "on a map": (RNG.random((1500, 3)) * [60, 30, 1] + [5e5, 5.4e6, 0], 1.0),
     "a far stray": (np.vstack([RNG.random((1000, 3)) * 12, [[1e13, -1e13, 1e13]]]), 1.0),
     "dense sheets apart": (np.vstack([SHEET, SHEET + 1.001 * NORMAL]), 1.0),
-    "dense sheets that touch once": (np.vstack([SHEET, SHEET[:1] + NORMAL * 0.99999, SHEET[1:] + 1.001 * NORMAL]), 1.0),
+    "dense sheets that touch once": (
+        np.vstack([SHEET, SHEET[:1] + NORMAL * 0.99999, SHEET[1:] + 1.001 * NORMAL]),
+        1.0,
+    ),
     "repeated points": (np.repeat([[0.0, 0, 0], [0.9, 0, 0], [2, 0, 0]], 300, axis=0), 1.0),
     "a grid at the very distance": (RNG.integers(0, 12, (500, 3)) * 2.0, 2),
     "one point": (np.zeros((1, 3)), 1.0),
@@ -90,7 +93,10 @@ def csv_tile(seed, field="id"):
     """Six objects of two classes, and one whose points coincide."""
     points = np.vstack([*(cloud(30, 10 * seed + i) + 50 * i for i in range(6)), np.ones((30, 3))])
     table = pd.DataFrame(points, columns=list("xyz"))
-    table[field], table["classification"] = np.repeat(range(7), 30), np.resize([5] * 30 + [6] * 30, 210)
+    table[field], table["classification"] = (
+        np.repeat(range(7), 30),
+        np.resize([5] * 30 + [6] * 30, 210),
+    )
     table.loc[0, "classification"] = 6
     return table.to_csv(index=False).encode()
 

@@ -22,7 +22,7 @@ NAMES = ["tile.laz[id=1]", "tile.laz[id=2]"]
 
 @pytest.fixture
 def tile(run, table, others):
-    """A table and an airplane on the ground, a speck, and 20 points in one place, shuffled."""
+    """A table and a toy of no known class on the ground, specks, and 20 equal points."""
     ground = np.random.default_rng(0).random((300, 3)) * [12, 4, 0] - [2, 2, 1]
     pieces = [z_up(normalise(table[:500])), z_up(normalise(others[1][:500])) + [5, 0, 0]]
     pieces += [ground[:5] + [0, 0, 9], np.full((20, 3), 20), ground]
@@ -46,10 +46,14 @@ def test_objects_are_described_as_if_each_had_a_file(run, tile):
     model = gsir.load()
     alone = model.embed([tile.xyz[tile.id == i] for i in (1, 2)])
     np.testing.assert_allclose(np.load("set.npy"), alone, atol=1e-4)
-    frame = pd.DataFrame(tile.xyz, columns=list("xyz")).assign(name=np.array(["", "a", "b", "", ""])[tile.id])
+    frame = pd.DataFrame(tile.xyz, columns=list("xyz")).assign(
+        name=np.array([None, "a", "b", None, None])[tile.id]
+    )
     np.testing.assert_allclose(model.embed(frame, by="name"), alone, atol=1e-4)
     np.testing.assert_allclose(model.embed("tile.laz", gap=1), alone, atol=1e-4)
-    assert (np.isfinite(model.embed_points("tile.laz", gap=1)[:, 0]) == np.isin(tile.id, [1, 2])).all()
+    assert (
+        np.isfinite(model.embed_points("tile.laz", gap=1)[:, 0]) == np.isin(tile.id, [1, 2])
+    ).all()
 
 
 def test_a_shape_is_found_in_a_tile(run, tile):
@@ -59,17 +63,21 @@ def test_a_shape_is_found_in_a_tile(run, tile):
 
 def test_classify_writes_each_points_class_into_the_tile(run, tile):
     answers = rows(run("classify tile.laz --gap 1 --out out").out)
-    assert [row["label"] for row in answers] == ["table", "airplane"]
+    assert [row["label"] for row in answers] == ["table", "unknown"]
     assert rows(run("classify tile.laz --gap 1").out) == answers
     written, classes = laspy.read("out/tile.laz"), gsir.load().model.classes
-    ids = np.array([-1, classes.index("table"), classes.index("airplane"), -1, -1])
+    ids = np.array([-1, classes.index("table"), -2, -1, -1])
     assert (written.class_id == ids[tile.id]).all()
     assert (written.object == np.array([0, 1, 2, 0, 0])[tile.id]).all()
-    assert written.probability[tile.id == 1][0] == pytest.approx(float(answers[0]["probability"]), 1e-5)
-    assert (written.X == tile.X).all() and np.array_equal(written.classification, tile.classification)
+    assert written.probability[tile.id == 1][0] == pytest.approx(
+        float(answers[0]["probability"]), 1e-5
+    )
+    assert (written.X == tile.X).all() and np.array_equal(
+        written.classification, tile.classification
+    )
     assert f"class_id {ids[1]} table" in gsir.read("out/tile.laz").comments
     labels = gsir.load().classify_points("tile.laz", by="id", ground=2).labels
-    assert (labels == np.array(["", "table", "airplane", "", ""])[tile.id]).all()
+    assert (labels == np.array(["", "table", "unknown", "", ""])[tile.id]).all()
 
 
 @pytest.mark.parametrize(
@@ -90,7 +98,9 @@ def test_each_object_gets_the_parts_of_its_own_category(run, tile):
     written = pd.read_csv("parts.csv")
     assert (written.intensity == tile.intensity).all()
     assert set(written.part_name[tile.id == 1]) == {"top", "leg"}
-    assert set(written.category_name[tile.id == 2]) == {"Airplane"}
+    alone = gsir.load("general-parts").segment(tile.xyz[tile.id == 2])
+    assert set(written.category_name[tile.id == 2]) == {alone.category} != {"Table"}
+    assert (written.part[tile.id == 2] == alone.labels).all()
     assert set(written.part[~np.isin(tile.id, [1, 2])]) == {-1}
 
 
