@@ -1,5 +1,6 @@
 """Times the commands, from a cold start, on a generated LAZ tile of 10 million points."""
 
+import os
 from contextlib import chdir
 from multiprocessing import get_context
 from pathlib import Path
@@ -14,7 +15,7 @@ from benchmarks.commands import _measure, _shape
 POINTS, OBJECTS, GROUND_SHARE = 10_000_000, 5000, 0.3
 SPACING, RADIUS = 12.0, 3.0  # metres
 CASES = (
-    "classify tile.laz --by id --ground 2 --out classified.laz",
+    "classify tile.laz --by id --out classified.laz",
     "classify tile.laz --gap 1.5 --out classified.laz",
     "embed tile.laz --by id --ground 2 --out library.h5",
     "segment tile.laz --by id --ground 2 --out parts.laz",
@@ -51,18 +52,24 @@ def write_tile(path: Path) -> None:
     tile.write(path)
 
 
+def _cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def main(
     only: Annotated[str, typer.Argument(help="Run the cases whose command holds this.")] = "",
 ) -> None:
     """Print each command's time and peak memory as a Markdown table."""
-    print("| command | time | memory |\n|---|---|---|")
+    print("| command | time | CPU time | memory |\n|---|---|---|---|")
     with TemporaryDirectory() as folder, chdir(folder):
         # Apart from this process, whose peak memory a command's would inherit.
         with get_context("fork").Pool(1) as pool:
             pool.apply(write_tile, [Path("tile.laz")])
         for case in (case for case in CASES if only in case):
+            before = _cpu_seconds()
             taken, memory = _measure(f"gsir {case}")
-            print(f"| `{case}` | {taken:.0f} s | {memory:.1f} GB |", flush=True)
+            busy = _cpu_seconds() - before
+            print(f"| `{case}` | {taken:.0f} s | {busy:.0f} s | {memory:.1f} GB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,12 @@ from gsir.writers.result import Result, flattened, numbers_only, take_colours
 NAME_BYTES = 28  # of 32, which leaves room to tell equal names apart
 RECORD_BYTES = 65535
 # These describe the order and packing of the input's points, or are written anew.
-STALE_RECORDS = ("copc", "LAStools", "laszip encoded", COMMENTS_RECORD)
+STALE_RECORDS = ("copc", "laszip encoded", COMMENTS_RECORD)
+SPATIAL_INDEX = ("LAStools", 30)
+
+
+def _is_stale(record: Any) -> bool:
+    return record.user_id in STALE_RECORDS or (record.user_id, record.record_id) == SPATIAL_INDEX
 
 
 def _kept_header(scan: Scan) -> Any:
@@ -24,7 +29,7 @@ def _kept_header(scan: Scan) -> Any:
     header = deepcopy(scan.las_header)
     header.version = max(header.version, Version(1, 1))  # laspy reads 1.0, and cannot write it
     for records in (header.vlrs, header.evlrs or []):
-        records[:] = [record for record in records if record.user_id not in STALE_RECORDS]
+        records[:] = [record for record in records if not _is_stale(record)]
     replaced = [
         extra.name
         for extra in header.point_format.extra_dimensions
