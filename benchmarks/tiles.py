@@ -1,4 +1,4 @@
-"""Times the commands, from a cold start, on a generated LAZ tile of 10 million points."""
+"""Times `classify`, from a cold start, on a generated LAZ tile of 10 million points."""
 
 import os
 from contextlib import chdir
@@ -17,8 +17,6 @@ SPACING, RADIUS = 12.0, 3.0  # metres
 CASES = (
     "classify tile.laz --by id --out classified.laz",
     "classify tile.laz --gap 1.5 --out classified.laz",
-    "embed tile.laz --by id --ground 2 --out library.h5",
-    "segment tile.laz --by id --ground 2 --out parts.laz",
 )
 
 

@@ -45,6 +45,8 @@ def _start_from_shipped_models(params: Any) -> None:
     params["svm"]["whiten"] = False  # a few hundred shapes estimate the covariance too poorly
     params["segment"].update(encoder="segmenter", points=encoders["segmenter"]["view_points"])
     params["segment"]["percents"][:] = [100]  # a few labelled shapes have none to spare
+    # The shipped segmenter's layers suit any pose, but its weights added nothing: docs/own-data.md.
+    params["segment"]["inits"][:] = ["scratch"]
 
 
 def _read_as(settings: Any, reading: Reading) -> None:

@@ -77,6 +77,6 @@ def test_a_project_reads_one_tile_as_it_is_told_and_uses_every_label(run):
     params = load_params(Path("project/params.yaml"))
     settings = params.preprocess["objects"]
     assert (settings.gap, settings.ground, settings.up) == (0.5, [2, 9], "z")
-    assert params.segment.percents == [100]
+    assert (params.segment.percents, params.segment.inits) == ([100], ["scratch"])
     fetch("objects", params.download["objects"], Path("raw.zip"))
     assert ZipFile("raw.zip").namelist() == ["table.ply"]

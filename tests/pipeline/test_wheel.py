@@ -71,7 +71,7 @@ def test_an_installed_wheel_goes_from_meshes_to_a_classifier_and_a_search(tmp_pa
     assert not (project.folder / "data/raw/parts.zip").read_bytes().strip()
     summary = project.json("metrics/summary.json")
     assert summary["svm"]["accuracy"] == 100
-    assert "no part labels" in summary["segment"]["5pct"]["pretrained"]["skipped"]
+    assert "no part labels" in summary["segment"]["5pct"]["scratch"]["skipped"]
 
     model = project.folder / "models/classifier.safetensors"
     assert gsir.load(model).model.encoder.pose == "upright"
