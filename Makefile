@@ -27,6 +27,7 @@ bench: .venv/installed
 	python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	python -m benchmarks.cpu $(ARGS)
 	python -m benchmarks.commands $(ARGS)
+	python -m benchmarks.tiles $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -51,7 +51,7 @@ def _cell(value: Any) -> Any:
 
 def write_rows(file: IO[str], rows: Sequence[Mapping[str, Any]]) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerows([row.keys() for row in rows[:1]])
+    writer.writerow(rows[0].keys() if rows else [])  # DVC warns of a file without a byte
     writer.writerows(map(_cell, row.values()) for row in rows)
 
 

@@ -32,6 +32,7 @@ def trained_on(
     index = shapes.index
     preprocessing = Preprocessing(points, shapes.most_points, passes, index.seed, doublings)
     model = Model(network, preprocessing, index.classes, index.parts, index.part_labels)
+    model = replace(model, part_names=index.part_names)
     return model if model.encoder.pose == "any" else replace(model, data_up=index.up)
 
 
@@ -78,6 +79,8 @@ def save_model(path: Path, model: Model) -> None:
         "part_labels": model.part_labels,
         "data_up": model.data_up,
     }
+    if model.part_names:
+        facts["part_names"] = model.part_names
     tensors = model.network.state_dict()
     tensors |= {proof.PREFIX + name: rows for name, rows in proof.make_proof(model).items()}
     if model.projection:
@@ -139,6 +142,7 @@ def load_model(path: Path) -> Model:
         classifier.Classifier(**svm) if svm else None,
         facts.get("data_up"),
         Projection(**projection) if projection else None,
+        part_names=facts.get("part_names", []),
     )
     if saved_proof and not proof.proof_holds(model, saved_proof):
         raise _other_code(path, "gives other outputs with its weights")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def _plot(path: Path, **options: Any) -> "DataFrame":
     import pandas as pd
 
-    is_written = path.exists() and path.stat().st_size > 0
+    is_written = path.exists() and path.stat().st_size > 1  # a table without rows is a newline
     return pd.read_csv(path, na_filter=False, **options) if is_written else pd.DataFrame()
 
 

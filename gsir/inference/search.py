@@ -3,18 +3,19 @@
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from gsir.data.scan import Columns
 from gsir.errors import GsirError
 from gsir.inference.embed import embed_shapes
 from gsir.inference.embeddings import Embeddings
-from gsir.inference.inputs import Sources, check_axis
+from gsir.inference.inputs import Sources
 from gsir.inference.loaded import LoadedModel
 from gsir.inference.makers import check_maker
+from gsir.inference.reading import Reading
 from gsir.leftovers import holds_features
 
 logger = logging.getLogger(__name__)
@@ -57,33 +58,32 @@ def _ignores_up(loaded: LoadedModel, embeddings: Embeddings) -> bool:
 
 
 def _embed_like(
-    loaded: LoadedModel, other: Embeddings, clouds: Sources, up: str | None, columns: Columns | None
+    loaded: LoadedModel, other: Embeddings, clouds: Sources, reading: Reading
 ) -> Embeddings:
     """Describe `clouds` as `other` was described, so that the two can be compared."""
-    if up and _ignores_up(loaded, other):
+    if reading.up and _ignores_up(loaded, other):
         logger.warning(f"note: {other.origin} was made with no up axis, so the search uses none")
-        up = None
-    return embed_shapes(loaded, loaded.inputs(clouds, up, columns, other.up))
+        reading = replace(reading, up=None)
+    return embed_shapes(loaded, loaded.inputs(clouds, reading, other.up))
 
 
 def _embed_both(
     loaded: LoadedModel,
     queries: Sources | Embeddings,
     among: Sources | Embeddings,
-    up: str | None,
-    columns: Columns | None,
+    reading: Reading,
 ) -> tuple[Embeddings, Embeddings]:
     for given in (queries, among):
         if isinstance(given, Embeddings):
             check_maker(loaded, given)
     if not isinstance(queries, Embeddings):
         if isinstance(among, Embeddings):
-            return _embed_like(loaded, among, queries, up, columns), among
-        queries = embed_shapes(loaded, loaded.inputs(queries, up, columns))
+            return _embed_like(loaded, among, queries, reading), among
+        queries = embed_shapes(loaded, loaded.inputs(queries, reading))
     if not isinstance(among, Embeddings):
         if loaded.takes_any_pose:
-            return queries, _embed_like(loaded, queries, among, up, columns)
-        return queries, embed_shapes(loaded, loaded.inputs(among, up, columns))
+            return queries, _embed_like(loaded, queries, among, reading)
+        return queries, embed_shapes(loaded, loaded.inputs(among, reading))
     if (queries.up or among.up) and (_ignores_up(loaded, queries) or _ignores_up(loaded, among)):
         raise GsirError(
             f"only one of the queries and {among.origin} was made with an up axis: "
@@ -97,14 +97,13 @@ def search(
     queries: Sources | Embeddings,
     among: Sources | Embeddings,
     top_k: int,
-    up: str | None,
-    columns: Columns | None,
+    reading: Reading,
 ) -> tuple[list[str], list[list[Match]]]:
     """Return the queries' names, and each one's matches, best first."""
-    check_axis(up)
+    reading = replace(reading, by_is_optional=True)  # one side may be tiles, and the other not
     if isinstance(among, str | os.PathLike) and holds_features(Path(among), loaded.width):
         among = Embeddings.read(among)
-    queries, among = _embed_both(loaded, queries, among, up, columns)
+    queries, among = _embed_both(loaded, queries, among, reading)
     classifier = loaded.model_for(queries.up).classifier
     scale = classifier.standardise if classifier else np.asarray
     rows, cosines = most_similar(queries.features, among.features, top_k, scale)

@@ -54,6 +54,7 @@ class Model:
     data_up: str | None = None  # the training files' up axis, unless it was only assumed
     projection: Projection | None = None
     fingerprint: str | None = None  # set by loading; equal where features can be compared
+    part_names: list[str] = field(default_factory=list)  # of each part, if the data named them
 
     @property
     def encoder(self) -> Backbone:

@@ -1,23 +1,26 @@
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gsir.cli.common import check_output, load
-from gsir.cli.options import Columns, Inputs, Model, Up
+from gsir.cli.options import Inputs, Model, reading_options
 from gsir.files import printable
 from gsir.inference.shipped import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from gsir.inference.reading import Reading
 
 logger = logging.getLogger(__name__)
 
 
+@reading_options
 def main(
     inputs: Inputs,
+    reading: "Reading",
     out: Annotated[Path, typer.Option("--out", "-o", help="A .npy, .csv or .h5 file.")],
     model: Model = DEFAULT_MODEL,
-    up: Up = None,
-    columns: Columns = None,
     per_point: Annotated[bool, typer.Option("--per-point", help="One row a point.")] = False,
 ) -> None:
     """Write one row of features a shape, in input order."""
@@ -28,7 +31,7 @@ def main(
     loaded = load(model)
     check_output(out, ENDINGS, inputs)
     describe = embed_points if per_point else embed_shapes
-    embeddings = describe(loaded, loaded.inputs(inputs, up, columns))
+    embeddings = describe(loaded, loaded.inputs(inputs, reading))
     embeddings.save(out)
     if not holds_features(out):  # so few that they pass for a cloud
         OutputList(inputs).add(out)

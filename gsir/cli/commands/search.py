@@ -1,14 +1,19 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gsir.cli.common import answer, check_output, load
-from gsir.cli.options import Columns, Inputs, Table, TopK, Up
+from gsir.cli.options import Inputs, Table, TopK, reading_options
+
+if TYPE_CHECKING:
+    from gsir.inference.reading import Reading
 
 
+@reading_options
 def main(
     inputs: Inputs,
+    reading: "Reading",
     among: Annotated[
         Path, typer.Option("--in", help="A folder of shapes, or a file from `gsir embed`.")
     ],
@@ -17,8 +22,6 @@ def main(
         typer.Option(help="As for `embed`. Default: the shipped model that made the --in file."),
     ] = None,
     top_k: TopK = 5,
-    up: Up = None,
-    columns: Columns = None,
     out: Table = None,
 ) -> None:
     """Find the shapes most similar to each input."""
@@ -29,5 +32,5 @@ def main(
     is_saved = among.suffix.lower() in ENDINGS and not among.is_dir()
     library = Embeddings.read(among) if is_saved else None
     loaded = load(model, library)
-    names, matches = search(loaded, inputs, library or among, top_k, up, columns)
+    names, matches = search(loaded, inputs, library or among, top_k, reading)
     answer(names, matches, out)
