@@ -28,6 +28,7 @@ bench: .venv/installed
 	python -m benchmarks.cpu $(ARGS)
 	python -m benchmarks.commands $(ARGS)
 	python -m benchmarks.map
+	python -m benchmarks.tiles $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -3,19 +3,19 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from gsir.data.clouds import TO_Y_UP, sample
-from gsir.data.scan import Columns
 from gsir.errors import GsirError
 from gsir.files import atomic_write, printable, write_csv
 from gsir.inference.embeddings import Embeddings
 from gsir.inference.inputs import Inputs, Shape, Sources
 from gsir.inference.loaded import LoadedModel
 from gsir.inference.makers import check_maker
+from gsir.inference.reading import Reading
 from gsir.leftovers import holds_features
 from gsir.maps import review
 from gsir.maps.layout import Layout, check_size, lay_out
@@ -111,7 +111,7 @@ def _stored_file(name: str, home: Path) -> tuple[Path, str] | None:
 
 
 def _picture_library(
-    loaded: LoadedModel, library: Embeddings, up: str | None, columns: Columns | None
+    loaded: LoadedModel, library: Embeddings, reading: Reading
 ) -> list[np.ndarray]:
     """Read the library's shapes again. Those that are gone or unreadable get no picture."""
     found = [_stored_file(name, Path(library.origin).parent) for name in library.names]
@@ -121,7 +121,7 @@ def _picture_library(
     def picture(shape: Shape) -> tuple[str, np.ndarray]:
         return shape.name, miniature(sample(shape.scan, shape.picture_up, MOST_POINTS, 0).points)
 
-    inputs = loaded.inputs(files, up or library.up, columns)
+    inputs = loaded.inputs(files, replace(reading, up=reading.up or library.up))
     try:
         for name, cloud in inputs.map(picture):
             by_name[name] = cloud
@@ -140,8 +140,7 @@ def _picture_library(
 def map_shapes(
     loaded: LoadedModel,
     shapes: Sources | Embeddings,
-    up: str | None,
-    columns: Columns | None,
+    reading: Reading,
     labels: Sequence[object] | None = None,
     resolution: float = 1,
 ) -> ShapeMap:
@@ -153,9 +152,9 @@ def map_shapes(
         check_maker(loaded, shapes)
         check_size(len(shapes.names))
         names, features = shapes.names, shapes.features
-        miniatures = _picture_library(loaded, shapes, up, columns)
+        miniatures = _picture_library(loaded, shapes, reading)
     else:
-        inputs = loaded.inputs(shapes, up, columns)
+        inputs = loaded.inputs(shapes, reading)
         features, miniatures = _embed_and_picture(loaded, inputs)
         names = inputs.names
     folders = folders_of(names) if labels is None else [str(label) for label in labels]

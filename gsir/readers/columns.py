@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gsir.data.fields import UNNAMED, unused_name
 from gsir.data.scan import PartColumn, Wanted
 from gsir.errors import BadShape
 
@@ -53,7 +54,7 @@ def _doubt(cause: str, names: Sequence[str], *choices: Sequence[int]) -> BadShap
     return BadShape(f"its x, y and z are in doubt, as {cause}: choose {options} {HOW_TO_CHOOSE}")
 
 
-def _place(names: Sequence[str], column: str | int) -> int | None:
+def find_column(names: Sequence[str], column: str | int) -> int | None:
     if not isinstance(column, str):
         return column - 1 if 1 <= column <= len(names) else None
     if column in names:
@@ -68,7 +69,7 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _find(names: Sequence[str], column: str | int, purpose: str) -> int:
-    if (place := _place(names, column)) is None:
+    if (place := find_column(names, column)) is None:
         raise BadShape(f"it has no column {column} for {purpose}; it has {_listed(names)}")
     return place
 
@@ -76,7 +77,7 @@ def _find(names: Sequence[str], column: str | int, purpose: str) -> int:
 def part_column(names: Sequence[str], part: PartColumn, axes: Sequence[int] = ()) -> list[int]:
     """Return the place of the parts, or no place."""
     if part == "auto":
-        places = (_place(names, name) for name in PART_NAMES)
+        places = (find_column(names, name) for name in PART_NAMES)
         return [place for place in places if place is not None and place not in axes][:1]
     return [] if part is None else [_find(names, part, "the parts")]
 
@@ -101,6 +102,15 @@ def choose_columns(names: Sequence[str], wanted: Wanted) -> list[int]:
     if not (axes := known_axes(names, wanted)):
         raise _no_axes(names)
     return axes + part_column(names, wanted.part, axes)
+
+
+def other_columns(names: Sequence[str], chosen: Sequence[int], wanted: Wanted) -> dict[str, int]:
+    """Name the places of all columns but x, y and z, if fields are wanted."""
+    places: dict[str, int] = {}
+    for place, name in enumerate(names if wanted.fields else []):
+        if place not in chosen[:3]:
+            places[unused_name(name or f"{UNNAMED}{place + 1}", places)] = place
+    return places
 
 
 def possible_axes(

@@ -2,11 +2,13 @@
 
 import io
 import re
-from itertools import compress
-from typing import IO
+from collections.abc import Iterable
+from itertools import compress, islice
+from typing import IO, Any
 
 import numpy as np
 
+from gsir.data.fields import Fields, colour_fields
 from gsir.data.scan import Scan, Wanted, check_claim, check_count, from_columns
 from gsir.errors import BadShape
 from gsir.readers.columns import choose_columns
@@ -18,18 +20,47 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 OFF_HEADER = re.compile(rb"(?<![4n])OFF\s*(\d+)\s+(\d+).*")  # 4OFF and nOFF are not 3-D
 # A vertex or a face, with the lines that a backslash joins to it.
 OBJ_STATEMENT = re.compile(rb"\n[ \t]*([vf][ \t][^#\n]*(?:(?<=\\)\n[^#\n]*)*)")
+MOST_TRAILING = 9  # a normal, a colour with its opacity, and texture coordinates
 STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 
 
 def from_mesh(
-    vertices: np.ndarray, triangles: np.ndarray, wanted: Wanted, up: str | None = None
+    vertices: np.ndarray, triangles: np.ndarray, wanted: Wanted, up: str | None = None, **rest: Any
 ) -> list[Scan]:
-    return [from_columns([vertices[:, i] for i in choose_columns("xyz", wanted)], triangles, up)]
+    columns = [vertices[:, i] for i in choose_columns("xyz", wanted)]
+    return [from_columns(columns, triangles, up, **rest)]
 
 
 def _read_lines(file: IO[bytes]) -> bytes:
     content = file.read().removeprefix(BYTE_ORDER_MARK).rstrip(PADDING)
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _trailing(lines: Iterable[bytes], skipped: int | np.ndarray, what: str) -> np.ndarray:
+    """Return the numbers after the first `skipped` of each line, and NaN where a line is short."""
+    rows = ragged_rows(b"\n".join(lines), what)
+    places = np.arange(min(MOST_TRAILING, (rows.sizes - skipped).max(initial=0)))
+    values = rows.values.take((rows.starts + skipped)[:, None] + places, mode="clip")
+    return np.where(places < (rows.sizes - skipped)[:, None], values, np.nan)
+
+
+def _colours(trailing: np.ndarray) -> Fields:
+    """Fewer than three numbers are a weight, or a place in a texture or palette."""
+    return colour_fields(trailing[:, :4]) if trailing.shape[1] >= 3 else {}
+
+
+def _off_fields(
+    kind: bytes, lines: IO[bytes], vertex_count: int, faces: Lists
+) -> dict[str, Fields]:
+    """`kind` precedes OFF: C for colours, N for normals, ST for texture coordinates."""
+    filled = filter(bytes.strip, lines)
+    trailing, fields = _trailing(islice(filled, vertex_count), 3, "points"), {}
+    if b"N" in kind:
+        fields, trailing = dict(zip(("nx", "ny", "nz"), trailing.T, strict=False)), trailing[:, 3:]
+    if b"C" in kind:
+        fields |= _colours(trailing[:, :-2] if b"ST" in kind else trailing)
+    on_faces = _trailing(islice(filled, len(faces.sizes)), faces.sizes + 1, "faces")
+    return {"fields": fields, "face_fields": _colours(on_faces)}
 
 
 def read_off(file: IO[bytes], wanted: Wanted) -> list[Scan]:
@@ -42,7 +73,11 @@ def read_off(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     lines.seek(header.end())
     vertices = np.stack(read_counted_rows(lines, vertex_count, 3, [0, 1, 2]), axis=1)
     [faces] = counted_rows(lines, face_count, [True], "faces")  # a colour may follow the corners
-    return from_mesh(vertices, triangulate(vertices, faces), wanted)
+    triangles, polygons = triangulate(vertices, faces)
+    lines.seek(header.end())
+    kind = content[: header.start()].rpartition(b"\n")[2]
+    rest: dict[str, Any] = _off_fields(kind, lines, vertex_count, faces) if wanted.fields else {}
+    return from_mesh(vertices, triangles, wanted, polygons=polygons, **rest)
 
 
 def read_obj(file: IO[bytes], wanted: Wanted) -> list[Scan]:
@@ -65,7 +100,12 @@ def read_obj(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     # A negative index counts back from the vertices that precede its face.
     preceding = np.repeat(np.cumsum(is_vertex)[~is_vertex], sizes)
     corners = np.where(corners < 0, corners + preceding, corners - 1)
-    return from_mesh(vertices, triangulate(vertices, Lists(corners, sizes)), wanted)
+    triangles, polygons = triangulate(vertices, Lists(corners, sizes))
+    fields = {}
+    if wanted.fields:
+        lines_after_v = (line[1:] for line in compress(statements, is_vertex.tolist()))
+        fields = _colours(_trailing(lines_after_v, 3, "points"))
+    return from_mesh(vertices, triangles, wanted, polygons=polygons, fields=fields)
 
 
 def _text_stl(content: bytes) -> np.ndarray:

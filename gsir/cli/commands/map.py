@@ -1,13 +1,16 @@
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gsir.cli.common import load
-from gsir.cli.options import Columns, Up
+from gsir.cli.options import reading_options
 from gsir.errors import GsirError
 from gsir.files import printable
+
+if TYPE_CHECKING:
+    from gsir.inference.reading import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +32,9 @@ def _check_outputs(inputs: list[Path], out: Path, csv: Path | None) -> Path:
     return guard.allow(table, (".csv",))
 
 
+@reading_options
 def main(
+    reading: "Reading",
     inputs: Annotated[
         list[Path], typer.Argument(help="Files or folders of shapes, or a file from `gsir embed`.")
     ],
@@ -42,8 +47,6 @@ def main(
         str | None,
         typer.Option(help="As for `embed`. Default for a library: the shipped model that made it."),
     ] = None,
-    up: Up = None,
-    columns: Columns = None,
 ) -> None:
     """Draw a collection as a page that opens offline, with its odd shapes and wrong labels."""
     from gsir.inference.embeddings import Embeddings
@@ -55,7 +58,7 @@ def main(
     if saved and len(inputs) > 1:
         raise GsirError(f"{saved} is a library, so it must be the only input")
     library = Embeddings.read(saved) if saved else None
-    shapes = map_shapes(load(model, library), library or inputs, up, columns, resolution=resolution)
+    shapes = map_shapes(load(model, library), library or inputs, reading, resolution=resolution)
     shapes.save(out)
     shapes.save(table)
     logger.info(printable(f"wrote a map of {len(shapes.names):,} shapes to {out} and {table}"))
