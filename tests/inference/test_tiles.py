@@ -140,3 +140,15 @@ def test_a_model_keeps_the_names_of_its_parts(saved, others):
     model = gsir.load("shapenetpart").model
     own = saved(replace(model, part_names=[f"p{i}" for i in range(50)]))
     assert own.segment(others[0][:100], "Bag").names == {4: "p4", 5: "p5"}
+
+
+def test_a_tile_is_mapped_and_its_objects_are_compared(run, tile):
+    run("map tile.laz --gap 1 --out map.html")
+    assert [name[:16] for name in pd.read_csv("map.csv")["name"]] == ["tile.laz[object="] * 2
+    Path("again.laz").write_bytes(Path("tile.laz").read_bytes())
+    groups = gsir.load().duplicates(["tile.laz", "again.laz"], by="id", ground=2)
+    assert sorted(sorted(member.name for member in group) for group in groups) == [
+        [name.replace("tile", "again"), name] for name in NAMES
+    ]
+    found = rows(run("search tile.laz --in tile.laz --by id --ground 2 --exclude-self").out)
+    assert [(row["shape"], row["name"]) for row in found] == [tuple(NAMES), tuple(NAMES[::-1])]
