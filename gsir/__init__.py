@@ -8,11 +8,18 @@ from gsir.errors import GsirError
 if TYPE_CHECKING:
     from gsir.inference.embedder import Embedder
     from gsir.inference.inputs import read
+    from gsir.inference.module import load_module
     from gsir.inference.predictor import Predictor, load
 
 __version__ = "0.4.0"
-__all__ = ["Embedder", "GsirError", "Predictor", "load", "read"]
-_MODULES = {"Embedder": "embedder", "read": "inputs", "Predictor": "predictor", "load": "predictor"}
+__all__ = ["Embedder", "GsirError", "Predictor", "load", "load_module", "read"]
+_MODULES = {
+    "Embedder": "embedder",
+    "Predictor": "predictor",
+    "load": "predictor",
+    "load_module": "module",
+    "read": "inputs",
+}
 
 
 def __getattr__(name: str) -> Any:

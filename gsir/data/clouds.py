@@ -58,7 +58,7 @@ def canonical_order(points: np.ndarray, up: str) -> tuple[np.ndarray, np.ndarray
     return order, np.r_[True, ~same]
 
 
-def _thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
+def thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Keep up to `count` of `rows` at random, in their order."""
     if len(rows) <= count:
         return rows
@@ -67,7 +67,7 @@ def _thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 def _strays_among(distinct: np.ndarray) -> np.ndarray:
     """Mark the strays among distinct points in canonical order."""
-    return stray_points(distinct, _thin(distinct, PROBE, 0))
+    return stray_points(distinct, thin(distinct, PROBE, 0))
 
 
 def body_frame(points: np.ndarray, up: str) -> Frame:
@@ -100,7 +100,7 @@ class Body(NamedTuple):
 
 def _mesh_body(vertices: np.ndarray, faces: np.ndarray) -> Body:
     # Spikes can hold most of the area, and a fine detail most of the faces: try both centres.
-    stray = spikes(vertices, faces, vertices[_thin(faces[:, 0], PROBE, 0)])
+    stray = spikes(vertices, faces, vertices[thin(faces[:, 0], PROBE, 0)])
     kept = faces[~stray] if stray.any() else faces
     probe = _draw(vertices, kept, PROBE, 0)
     for find in (spikes, stray_components):
@@ -162,7 +162,7 @@ def _choose(scan: Scan, up: str, count: int, seed: int) -> np.ndarray:
 
     Choosing again among the chosen changes nothing, so a prepared shape embeds as its source does.
     """
-    chosen = _thin(body(scan, up).rows, count, seed)
+    chosen = thin(body(scan, up).rows, count, seed)
     while (apart := _strays_among(scan.points.take(chosen, 0))).any():  # cut off by the thinning
         chosen = chosen[~apart]
     return np.random.default_rng(seed).permutation(chosen)

@@ -61,16 +61,26 @@ class Encoder(Backbone):
     def describe(self, points: Tensor, density: float) -> Tensor:
         # In a sparser cloud, k neighbours reach further than the encoder has learnt. Cutting k in
         # proportion leaves too few to show a surface; the root did best on validation.
-        return pool(self(points, k=max(round(self.k * density**0.5), min(2, self.k))))
+        k = torch.full((), self.k**2 * density, device="cpu").sqrt().round().long()
+        return pool(self(points, k=k.clamp_min(min(2, self.k))))
 
-    def forward(self, points: Tensor, up: Tensor | None = None, *, k: int | None = None) -> Tensor:
+    def _graph(self, x: Tensor, k: Tensor | None) -> Tensor:
+        """`k` is a tensor so that it can follow a point count that export leaves free."""
+        count = self.k if k is None else k
+        if not torch.compiler.is_exporting():
+            return knn(x, int(count))
+        found = knn(x, self.k)  # an exported loop has a fixed length; repeats change no maximum
+        slots = torch.arange(self.k, device=x.device)
+        return found[..., slots * (slots < count) * (slots < found.shape[2])]
+
+    def forward(self, points: Tensor, up: Tensor | None = None, *, k: Tensor | None = None) -> Tensor:
         if points.ndim != 3 or points.shape[2] != 3:
             raise ValueError(f"points must be (B, N, 3), not {tuple(points.shape)}")
-        x, neighbours = points, knn(points, k := k or self.k)
+        x, neighbours = points, self._graph(points, k)
         outputs: list[Tensor] = []
         for layer in self.layers:
             if self.dynamic and outputs:
-                neighbours = knn(x, k)
+                neighbours = self._graph(x, k)
             x = layer(x, neighbours)
             outputs.append(x)
         return torch.cat(outputs, dim=2)

@@ -37,7 +37,10 @@ def _standardise(points: Tensor, shares: Tensor) -> Tensor:
 def _spread_centres(points: Tensor, count: int) -> Tensor:
     """Sample from the outermost point on, so that the points' order does not matter."""
     outermost = points.square().sum(2).argmax(1, keepdim=True)
-    chosen = farthest_point_sample(torch.cat([gather_points(points, outermost), points], 1), count)
+    most = torch.sym_min(count, points.shape[1])
+    steps = count if torch.compiler.is_exporting() else most  # a graph unrolls a fixed number
+    chosen = farthest_point_sample(torch.cat([gather_points(points, outermost), points], 1), steps)
+    chosen = chosen[:, torch.arange(most, device=points.device)]
     return torch.where(chosen == 0, outermost, chosen - 1)
 
 
@@ -73,7 +76,7 @@ def invariants(
     is_real = torch.arange(points.shape[1], device=points.device) < counts[:, None]
     shares = (is_real / counts[:, None])[..., None]
     points = _standardise(points, shares)
-    chosen = _spread_centres(points, min(centres, points.shape[1]))
+    chosen = _spread_centres(points, centres)
     places = gather_points(points, chosen)
     windows = [window_moments(places, points, counts, REACH * radius) for radius in RADII]
     sums = torch.stack(windows, 2) / counts[:, None, None, None]
@@ -97,7 +100,7 @@ def invariants(
         (counts / 512).log()[:, None, None].expand_as(places[..., :1]),
     ]
     far = torch.where(is_real, points.square().sum(2), 1e6)[:, None]
-    near = smallest(torch.baddbmm(far, places, points.mT, alpha=-2), min(k, points.shape[1]))
+    near = smallest(torch.baddbmm(far, places, points.mT, alpha=-2), torch.sym_min(k, points.shape[1]))
     near = near % counts[:, None, None]  # a cloud with under k points repeats them
     steps = gather_points(points, near.flatten(1)).view(*near.shape, 3) - here
     neighbours = _step_invariants(steps.mT.contiguous() / RADII[1], vectors, tensors)

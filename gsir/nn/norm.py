@@ -17,7 +17,7 @@ class SummedNorm(nn.BatchNorm1d):
 
     def signs(self) -> Tensor:
         """±1 for each channel: the norm and ReLU never fall as sign · input rises."""
-        return torch.ones_like(self.weight).copysign(self.weight.detach())
+        return torch.ones_like(self.weight).masked_fill(self.weight < 0, -1)
 
     def scale_and_shift(
         self, pivot: Tensor, sums: Tensor | None, count: int

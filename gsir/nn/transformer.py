@@ -90,7 +90,7 @@ class InvariantEncoder(Backbone):
     def forward(self, points: Tensor, up: Tensor | None = None) -> Tensor:
         features, centres = self._at_centres(points, up)
         squared = torch.cdist(points, gather_points(points, centres)).square()
-        squared, near = squared.topk(min(BLENDED_CENTRES, centres.shape[1]), largest=False)
+        squared, near = squared.topk(torch.sym_min(BLENDED_CENTRES, centres.shape[1]), largest=False)
         weights = 1 / (squared + 0.01 * squared[..., -1:] + 1e-12)
         weights = weights / weights.sum(2, keepdim=True)
         blend = weights.new_zeros(*near.shape[:2], centres.shape[1]).scatter_(2, near, weights)
@@ -115,7 +115,7 @@ class InvariantEncoder(Backbone):
             up = torch.zeros_like(points[:, 0])
             up[:, 1] = self.pose == "upright"
         if counts is None:
-            counts = torch.full((len(points),), points.shape[1], device=points.device)
+            counts = torch.full(points.shape[:1], points.shape[1], device=points.device)
         halved = self.training and has_bfloat16(points.device)
         dtype = torch.bfloat16 if halved else points.dtype
         seen = geometry.invariants(points, up, counts, self.centres, self.neighbours, dtype)

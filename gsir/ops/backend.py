@@ -17,6 +17,8 @@ LEAST_CAPABILITY = 7
 
 
 def kernels_for(x: Tensor) -> ModuleType:
+    if torch.compiler.is_exporting():  # only torch's own operations can be traced
+        return import_module("gsir.ops.portable")
     return _kernels(x.device, x.dtype)
 
 

@@ -16,6 +16,10 @@ from torch.nn.grad import conv2d_weight
 PREFERS_CONVOLUTIONS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def _is_eager_cpu(x: Tensor) -> bool:
+    return x.is_cpu and not torch.compiler.is_exporting()
+
+
 def _as_image(x: Tensor) -> Tensor:
     """View (B, N, C) as B channels-last images of N × 1 pixels."""
     return x.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
@@ -23,7 +27,7 @@ def _as_image(x: Tensor) -> Tensor:
 
 def pointwise_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Apply an (out, C) matrix to each point of (B, N, C)."""
-    if not (x.is_cpu and PREFERS_CONVOLUTIONS):
+    if not (PREFERS_CONVOLUTIONS and _is_eager_cpu(x)):
         return functional.linear(x, weight, bias)
     image = functional.conv2d(_as_image(x), weight[:, :, None, None], bias)
     return image.permute(0, 2, 3, 1).squeeze(2)
@@ -51,7 +55,7 @@ def gram(x: Tensor) -> Tensor:
 
 def max_over_points(x: Tensor) -> tuple[Tensor, Tensor]:
     """Return each channel's maximum over the points of (B, N, C) and its index, both (B, C)."""
-    if not x.is_cpu:
+    if not _is_eager_cpu(x):
         values, indices = x.max(1)
     else:  # vectorised over channels, which `Tensor.max` is not
         values, indices = functional.max_pool2d(_as_image(x), (x.shape[1], 1), return_indices=True)
@@ -60,6 +64,8 @@ def max_over_points(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def max_in_groups(x: Tensor, size: int) -> Tensor:
     """Return the maximum of each `size` consecutive points: (B, M · size, C) → (B, M, C)."""
+    if not x.requires_grad or torch.compiler.is_exporting():  # no need to find the winners
+        return x.unflatten(1, (-1, size)).amax(2)
     return functional.max_pool2d(_as_image(x), (size, 1)).permute(0, 2, 3, 1).squeeze(2)
 
 
@@ -70,7 +76,7 @@ def sort_rows(x: Tensor) -> Tensor:
 
 def smallest(x: Tensor, k: int) -> Tensor:
     """Index the k smallest along the last axis, in any order. NumPy's selection is vectorised."""
-    if x.is_cpu:
+    if _is_eager_cpu(x):
         return torch.from_numpy(np.argpartition(x.numpy(), k - 1)[..., :k])
     return x.topk(k, largest=False, sorted=False).indices
 
@@ -82,6 +88,6 @@ def outer(a: Tensor, b: Tensor) -> Tensor:
 
 def gather_points(x: Tensor, indices: Tensor) -> Tensor:
     """Take the rows (B, M) of each cloud of (B, N, ...), giving (B, M, ...)."""
-    first_rows = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
+    first_rows = torch.arange(x.shape[0], device=x.device)[:, None] * x.shape[1]
     rows = x.flatten(0, 1).index_select(0, (indices + first_rows).flatten())
     return rows.unflatten(0, tuple(indices.shape))

@@ -16,12 +16,16 @@ DIRECT_CHANNELS = 4
 def _distance_rows(queries: Tensor, points: Tensor) -> Iterator[tuple[int, Tensor]]:
     """Yield (first row, values ordered as the distances are), a few rows at a time."""
     batch, count, channels = points.shape
-    step = max(1, DISTANCES_AT_ONCE // (batch * count * min(channels, DIRECT_CHANNELS)))
+    if torch.compiler.is_exporting():  # a graph cannot loop over a size that is left free
+        blocks = [(0, slice(None))]
+    else:
+        step = max(1, DISTANCES_AT_ONCE // (batch * count * min(channels, DIRECT_CHANNELS)))
+        blocks = [(at, slice(at, at + step)) for at in range(0, queries.shape[1], step)]
     if channels > DIRECT_CHANNELS:
         centre = points.mean(1, keepdim=True)
         queries, points = queries - centre, points - centre
-    for start in range(0, queries.shape[1], step):
-        rows = queries[:, start : start + step]
+    for start, block in blocks:
+        rows = queries[:, block]
         if channels > DIRECT_CHANNELS:
             yield start, torch.baddbmm(points.square().sum(2)[:, None], rows, points.mT, alpha=-2)
         else:
@@ -29,9 +33,10 @@ def _distance_rows(queries: Tensor, points: Tensor) -> Iterator[tuple[int, Tenso
 
 
 def knn(x: Tensor, k: int) -> Tensor:
-    found = []
+    found, places = [], torch.arange(x.shape[1], device=x.device)
     for start, distances in _distance_rows(x, x):
-        distances.diagonal(start, 1, 2).fill_(-torch.inf)
+        is_itself = start + torch.arange(distances.shape[1], device=x.device)[:, None] == places
+        distances.masked_fill_(is_itself, -torch.inf)
         found.append(distances.topk(k, largest=False).indices)
     return torch.cat(found, 1)
 
@@ -41,11 +46,13 @@ def nearest(queries: Tensor, points: Tensor) -> Tensor:
 
 
 def farthest(x: Tensor, count: int) -> Tensor:
-    chosen = [x.new_zeros(len(x), 1, dtype=torch.long)]
+    chosen = [x.new_zeros(x.shape[0], 1, dtype=torch.long)]
     gap = torch.full_like(x[..., 0], torch.inf)
+    planes, places = x.mT.contiguous(), torch.arange(x.shape[1], device=x.device)
     for _ in range(count - 1):
-        gap = gap.minimum((x - gather_points(x, chosen[-1])).square().sum(2))
-        gap.scatter_(1, chosen[-1], -1.0)
+        latest = planes.gather(2, chosen[-1][:, None].expand(-1, 3, -1))
+        gap = gap.minimum((planes - latest).square().sum(1))
+        gap = gap.masked_fill(places == chosen[-1], -1.0)
         chosen.append(gap.argmax(1, keepdim=True))
     return torch.cat(chosen, 1)
 

@@ -8,6 +8,8 @@ from gsir.ops.dense import gather_points
 
 
 def _check_clouds(name: str, x: Tensor, channels: int | None = None) -> None:
+    if torch.compiler.is_exporting():  # a check of a free size would bind it
+        return
     if x.ndim != 3 or 0 in x.shape or channels not in (None, x.shape[2]):
         expected = f"(B, N, {channels or 'C'})"
         raise ValueError(f"{name} must be a non-empty {expected} tensor, not {tuple(x.shape)}")
@@ -21,7 +23,7 @@ def knn(x: Tensor, k: int) -> Tensor:
     _check_clouds("x", x)
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}")
-    return kernels_for(x).knn(x.detach(), min(k, x.shape[1]))
+    return kernels_for(x).knn(x.detach(), torch.sym_min(k, x.shape[1]))
 
 
 def nearest(queries: Tensor, points: Tensor) -> Tensor:
@@ -46,7 +48,7 @@ def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
 def farthest_point_sample(x: Tensor, n: int) -> Tensor:
     """Index n points, from point 0 on, each the farthest from those before: (B, N, 3) → (B, n)."""
     _check_clouds("x", x, 3)
-    if not 1 <= n <= x.shape[1]:
+    if not torch.compiler.is_exporting() and not 1 <= n <= x.shape[1]:
         raise ValueError(f"n must be between 1 and the {x.shape[1]} points of a cloud, not {n}")
     with torch.no_grad():
         return kernels_for(x).farthest(x.detach(), n)
@@ -59,6 +61,6 @@ def window_moments(centres: Tensor, points: Tensor, counts: Tensor, reach: float
     """
     _check_clouds("centres", centres, 3)
     _check_clouds("points", points, 3)
-    if not len(centres) == len(points) == len(counts):
+    if not centres.shape[0] == points.shape[0] == counts.shape[0]:
         raise ValueError("centres, points and counts must have the same batch size")
     return kernels_for(points).window_moments(centres.detach(), points.detach(), counts, reach)
