@@ -49,13 +49,17 @@ def canonical_order(points: np.ndarray, up: str) -> tuple[np.ndarray, np.ndarray
     """Sort points whatever their order, units and up axis, and mark the first of equal ones."""
     keys = TO_Y_UP[up].T @ points.T
     order = keys[2].argsort()
-    same = np.diff(keys[2, order]) == 0
+    ordered, same = keys[2].take(order), np.zeros(len(order) + 1, bool)  # as the one before
+    same[1:-1] = ordered[1:] == ordered[:-1]
     if same.any():  # sorting by all three keys is ten times as slow, so only ties get it
-        tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
-        order[tied] = order[tied][np.lexsort(keys[:, order[tied]])]
+        tied = np.flatnonzero(same[1:] | same[:-1])
+        runs = np.cumsum(~same[tied], dtype=np.min_scalar_type(len(tied)))  # sorted by radix
+        rows = order[tied]
+        order[tied] = rows[np.lexsort([keys[0].take(rows), keys[1].take(rows), runs])]
         for key in keys[:2]:
-            same &= np.diff(key[order]) == 0
-    return order, np.r_[True, ~same]
+            ordered = key.take(order)
+            same[1:-1] &= ordered[1:] == ordered[:-1]
+    return order, ~same[:-1]
 
 
 def thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:

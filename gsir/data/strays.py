@@ -21,8 +21,7 @@ CORD = 5  # links that a gap in a thinly sampled cord may span
 CORD_POINTS = 3  # besides those of its largest piece
 SPIKE = 1.5  # times as far from the centre as the rest of a mesh reaches
 SPIKE_FACES = 0.1  # the largest share of the faces that spikes can have
-LANDMARKS = 128
-POINTS_AT_ONCE = 1024  # keeps their distances to the landmarks in the processor's cache
+ROWS_AT_ONCE = 128
 # OpenBLAS shares out a larger product, and on a busy machine its threads take 20 times as long.
 PAIRS_AT_ONCE = 1 << 15
 CHAIN_STARTS = 1 << 16
@@ -58,7 +57,7 @@ def _scaled(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray
     offsets = points - centre
     offsets.clip(-50 * radius, 50 * radius, out=offsets)
     offsets /= radius
-    return np.asarray(offsets, np.float32)
+    return np.ascontiguousarray(offsets, np.float32)
 
 
 def _squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -73,20 +72,17 @@ def _squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return squares
 
 
-def _landmarks(points: np.ndarray) -> np.ndarray:
-    """A few points that settle most questions of distance. They change no answer."""
-    return points[:: -(-len(points) // LANDMARKS)]
-
-
 def _near(points: np.ndarray, others: np.ndarray, reach: float | np.ndarray) -> np.ndarray:
-    return np.asarray(_squared_distances(points, others).min(1) <= reach**2)
+    from gsir.data.links import within_reach  # Numba is slow to import
+
+    return np.asarray(within_reach(points, others, np.full(len(points), reach, np.float32)))
 
 
 def _spacing(points: np.ndarray, share: float) -> float:
     """The distance within which this share of the points has a neighbour."""
     nearest = []
-    for start in range(0, len(points), LANDMARKS):
-        squares = _squared_distances(points[start : start + LANDMARKS], points)
+    for start in range(0, len(points), ROWS_AT_ONCE):
+        squares = _squared_distances(points[start : start + ROWS_AT_ONCE], points)
         np.fill_diagonal(squares[:, start:], np.inf)
         nearest.append(squares.min(1))
     return math.sqrt(max(0, _quantile(np.concatenate(nearest), share)))
@@ -94,28 +90,9 @@ def _spacing(points: np.ndarray, share: float) -> float:
 
 def _piece(points: np.ndarray, link: float) -> np.ndarray:
     """Mark the points that a chain of links joins to the first."""
-    close = _squared_distances(_landmarks(points), points) <= link**2
-    # Sets of points as the bits of integers, which merge faster than rows of an array.
-    rows = np.packbits(close, axis=1)
-    waiting = list(map(int.from_bytes, rows.view(f"V{rows.shape[1]}").ravel().tolist()))
-    reached, before = waiting[0], 0
-    while reached != before:
-        before, apart = reached, []
-        for around in waiting:
-            if around & reached:
-                reached |= around
-            else:
-                apart.append(around)
-        waiting = apart
-    bits = np.frombuffer(reached.to_bytes(rows.shape[1]), np.uint8)
-    joined = np.unpackbits(bits, count=len(points)).view(bool)
-    joined[0] = True
-    latest, rest = points[joined], np.flatnonzero(~joined)
-    while len(latest) and len(rest):
-        near = _near(points[rest], latest, link)
-        joined[rest[near]] = True
-        latest, rest = points[rest[near]], rest[~near]
-    return joined
+    from gsir.data.links import joined_to_first
+
+    return np.asarray(joined_to_first(points, link))
 
 
 def _pieces(points: np.ndarray, link: float) -> Iterator[np.ndarray]:
@@ -209,11 +186,7 @@ def stray_points(points: np.ndarray, probe: np.ndarray) -> np.ndarray:
     if points is probe:
         return ~body
     outline, scaled = _scaled(probe[body], centre, radius), _scaled(points, centre, radius)
-    stray = np.zeros(len(points), bool)
-    for start in range(0, len(points), POINTS_AT_ONCE):
-        block = scaled[start : start + POINTS_AT_ONCE]
-        doubtful = np.flatnonzero(_squared_distances(_landmarks(outline), block).min(0) > link**2)
-        stray[start + doubtful] = ~_near(block[doubtful], outline, link)
+    stray = ~_near(scaled, outline, link)
     return _unchained(scaled, stray, link) if stray.any() else stray
 
 

@@ -1,12 +1,19 @@
 """What every kind of encoder, and every encoder with a head, offers to the rest of gsir."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from torch import Tensor, nn
 
-from gsir.nn.pooling import pool
+from gsir.nn.pooling import pool, pool_and_take
 
 Pose = Literal["aligned", "upright", "any"]
+
+
+class Summary(NamedTuple):
+    parts: Sequence[Tensor]  # the features of `summarise`, yet to be joined along their channels
+    pooled: Tensor  # (B, 2 · channels)
+    taken: Tensor  # the features' first few rows
 
 
 class Backbone(nn.Module):
@@ -30,6 +37,11 @@ class Backbone(nn.Module):
     def summarise(self, points: Tensor, up: Tensor | None, counts: Tensor) -> Tensor:
         """Return the features that are pooled, (B, M, channels). Points past `counts` repeat."""
         return self(points, up)
+
+    def summary(self, points: Tensor, up: Tensor | None, counts: Tensor, rows: int) -> Summary:
+        """Return what pretraining's losses read, with `rows` rows taken."""
+        features = self.summarise(points, up, counts)
+        return Summary([features], *pool_and_take(features, rows))
 
     def padded_length(self, count: int, usual: int) -> int:
         """Return how many points `describe` wants of a cloud: its first repeats to fill them."""

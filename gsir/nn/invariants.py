@@ -9,7 +9,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gsir.ops import farthest_point_sample, gather_points, outer, smallest, window_moments
+from gsir.ops import (
+    farthest_point_sample,
+    gather_points,
+    knn_around,
+    outer,
+    step_invariants,
+    window_moments,
+)
 
 # The deviations of windows on a plane, in units of the cloud's root-mean-square radius.
 RADII = (0.12, 0.25, 0.5)
@@ -20,13 +27,15 @@ MATCHED = [0, 1, 5, 6]  # the tensors that are compared between centres: normals
 PAIR_CHANNELS = 2 * STEP_CHANNELS + len(MATCHED)
 CENTRE_CHANNELS = VECTORS**2 + TENSORS * (VECTORS + TENSORS) + 2 * len(RADII) + 1
 THINNEST = 0.02  # variance added across a surface, as a share of the window's
+FAR = 1e3  # beyond every standardised point
 
 
 class Invariants(NamedTuple):
     centres: Tensor  # (B, M), indices of points
     centre: Tensor  # (B, M, CENTRE_CHANNELS)
     neighbours: Tensor  # (B, M, k, STEP_CHANNELS), of the steps to the nearest points
-    pairs: Tensor  # (B, M, M, PAIR_CHANNELS)
+    between: Tensor  # (B, M, M, STEP_CHANNELS), of the steps to the other centres
+    alike: Tensor  # (B, len(MATCHED), M, M)
 
 
 def _standardise(points: Tensor, shares: Tensor) -> Tensor:
@@ -51,18 +60,6 @@ def _normals_and_tangents(covariances: Tensor) -> Tensor:
     adjugate = torch.linalg.cross(spread.roll(-1, -2), spread.roll(-2, -2))
     both = torch.cat([adjugate, spread], -3).flatten(-2)
     return both / both[..., ::4].sum(-1, keepdim=True)
-
-
-def _step_invariants(steps: Tensor, vectors: Tensor, tensors: Tensor) -> Tensor:
-    """Return each step's length, and its direction as its centre sees it.
-
-    (B, M, 3, K) → (B, M, STEP_CHANNELS, K). Steps come last, so that loops over them vectorise.
-    """
-    lengths = (steps.square().sum(2, keepdim=True) + 1e-6).sqrt()
-    directions = steps / lengths
-    squares = (directions[:, :, None] * directions[:, :, :, None]).flatten(2, 3)
-    along = (tensors @ squares).add_(1e-3).sqrt_().mul_(3).sub_(1.5)
-    return torch.cat([lengths, vectors @ directions, along], 2)
 
 
 @torch.no_grad()
@@ -99,14 +96,13 @@ def invariants(
         local[..., ::4].sum(3) - 1.5,
         (counts / 512).log()[:, None, None].expand_as(places[..., :1]),
     ]
-    far = torch.where(is_real, points.square().sum(2), 1e6)[:, None]
-    near = smallest(torch.baddbmm(far, places, points.mT, alpha=-2), torch.sym_min(k, points.shape[1]))
-    near = near % counts[:, None, None]  # a cloud with under k points repeats them
+    # Only a cloud with under k points reaches its repeats, which then stand for real points.
+    real = chosen.where(chosen < counts[:, None], 0)
+    near = knn_around(points.where(is_real[..., None], FAR), real, k) % counts[:, None, None]
     steps = gather_points(points, near.flatten(1)).view(*near.shape, 3) - here
-    neighbours = _step_invariants(steps.mT.contiguous() / RADII[1], vectors, tensors)
-    seen = _step_invariants(places.mT.contiguous()[:, None] - here.mT, vectors, tensors).to(dtype)
+    neighbours = step_invariants(steps.mT.contiguous() / RADII[1], vectors, tensors)
+    seen = step_invariants(places.mT.contiguous()[:, None] - here.mT, vectors, tensors).to(dtype)
     matched = torch.stack([tensors[:, :, i] for i in MATCHED], 1)
     alike = (4 * matched @ matched.mT - 1.5).to(dtype)
-    pairs = torch.cat([seen.mT, seen.permute(0, 3, 1, 2), alike.permute(0, 2, 3, 1)], 3)
     centre = torch.cat([each.flatten(2) for each in alone], 2)
-    return Invariants(chosen, centre.to(dtype), neighbours.mT.to(dtype), pairs)
+    return Invariants(chosen, centre.to(dtype), neighbours.to(dtype), seen, alike)

@@ -10,7 +10,7 @@ from gsir.nn import invariants as geometry
 from gsir.nn.base import Backbone, Pose
 from gsir.nn.layers import Pointwise
 from gsir.nn.pooling import pool
-from gsir.ops import gather_points, max_in_groups
+from gsir.ops import gather_points, max_in_groups, pair_attention, pair_layers
 from gsir.ops.backend import has_bfloat16
 
 HEADS, PAIR_WIDTH = 4, 32
@@ -19,7 +19,7 @@ BLENDED_CENTRES = 3
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(Pointwise(inputs, hidden), nn.ReLU(), Pointwise(hidden, outputs))
+    return nn.Sequential(Pointwise(inputs, hidden), nn.ReLU(inplace=True), Pointwise(hidden, outputs))
 
 
 class Block(nn.Module):
@@ -34,11 +34,7 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, pairs: Tensor, bias: Tensor) -> Tensor:
         """(B, M, width), (B, M, M, PAIR_WIDTH) and (B, HEADS, M, M) → (B, M, width)."""
-        q, k, v = self.qkv(self.norms[0](x)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        logits = (q * q.shape[3] ** -0.5) @ k.mT + bias
-        weights = logits.softmax(3, dtype=logits.dtype)
-        gathered = (weights @ v).transpose(1, 2), weights.transpose(1, 2) @ pairs
-        x = x + self.out(torch.cat([each.flatten(2) for each in gathered], 2))
+        x = x + self.out(pair_attention(self.qkv(self.norms[0](x)), pairs, bias))
         return x + self.mlp(self.norms[1](x))
 
 
@@ -123,11 +119,11 @@ class InvariantEncoder(Backbone):
             return self._layers(seen).to(points.dtype), seen.centres
 
     def _layers(self, seen: geometry.Invariants) -> Tensor:
-        _, centres, neighbours, _ = seen.neighbours.shape
+        neighbours = seen.neighbours.shape[2]
         around = max_in_groups(self.from_neighbours(seen.neighbours.flatten(1, 2)), neighbours)
         x = local = self.norms[0](self.from_centre(torch.cat([seen.centre, around], 2)))
-        pairs = self.from_pairs(seen.pairs.flatten(1, 2)).relu()
-        biases = self.to_biases(pairs).mT.contiguous().unflatten(2, (centres, centres))
-        for block, bias in zip(self.blocks, biases.split(HEADS, 1), strict=True):
-            x = block(x, pairs.unflatten(1, (centres, centres)), bias)
+        weights = self.from_pairs.weight, self.from_pairs.bias, self.to_biases.weight
+        pairs, biases = pair_layers(seen.between, seen.alike, *weights, HEADS)
+        for block, bias in zip(self.blocks, biases, strict=True):
+            x = block(x, pairs, bias)
         return torch.cat([local, self.out(self.norms[1](x)).relu()], 2)

@@ -8,14 +8,16 @@ from gsir.ops.dense import (
     max_over_points,
     outer,
     pointwise_linear,
-    smallest,
     sort_rows,
 )
-from gsir.ops.edges import edge_max, scale_relu
+from gsir.ops.edges import edge_conv, edge_max, scale_relu, scale_relu_pool
+from gsir.ops.pairs import pair_attention, pair_layers, step_invariants
+from gsir.ops.precision import rounded_products
 from gsir.ops.search import (
     chamfer_distance,
     farthest_point_sample,
     knn,
+    knn_around,
     nearest,
     nearest_squared,
     window_moments,
@@ -23,19 +25,25 @@ from gsir.ops.search import (
 
 __all__ = [
     "chamfer_distance",
+    "edge_conv",
     "edge_max",
     "farthest_point_sample",
     "gather_points",
     "gram",
     "knn",
+    "knn_around",
     "max_in_groups",
     "max_over_points",
     "nearest",
     "nearest_squared",
     "outer",
+    "pair_attention",
+    "pair_layers",
     "pointwise_linear",
+    "rounded_products",
     "scale_relu",
-    "smallest",
+    "scale_relu_pool",
     "sort_rows",
+    "step_invariants",
     "window_moments",
 ]

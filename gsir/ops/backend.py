@@ -22,6 +22,16 @@ def kernels_for(x: Tensor) -> ModuleType:
     return _kernels(x.device, x.dtype)
 
 
+def fused_kernels(*tensors: Tensor) -> ModuleType | None:
+    """Return the CPU's further kernels, if they can take these tensors. They have no gradients."""
+    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        return None
+    if any(x.dtype != torch.float32 for x in tensors) or torch.is_autocast_enabled("cpu"):
+        return None
+    kernels = kernels_for(tensors[0])
+    return kernels if kernels.__name__ == "gsir.ops.cpu" else None
+
+
 @cache
 def _kernels(device: torch.device, dtype: torch.dtype) -> ModuleType:
     name = kernels_on(device) if dtype == torch.float32 else "portable"

@@ -1,8 +1,9 @@
-"""Dense operations on (B, N, C) tensors, each routed to the fastest code that torch has for it.
+"""Dense operations on (B, N, C) tensors, each routed to the fastest code there is for it.
 
-On the CPU, torch sends matrix products to MKL and convolutions to oneDNN. MKL leaves an AMD
-processor's AVX-512 unused and oneDNN does not, so with AVX-512 products are posed as 1×1
-convolutions. Without it they gain nothing, and their backward pass takes twice as long.
+Without gradients, a linear layer on the CPU takes gsir's own kernel. Otherwise torch sends matrix
+products to MKL and convolutions to oneDNN. MKL leaves an AMD processor's AVX-512 unused and oneDNN
+does not, so with AVX-512 products are posed as 1×1 convolutions. Without it they gain nothing, and
+their backward pass takes twice as long.
 """
 
 from typing import Any
@@ -12,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
+
+from gsir.ops.backend import fused_kernels
 
 PREFERS_CONVOLUTIONS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -27,6 +30,8 @@ def _as_image(x: Tensor) -> Tensor:
 
 def pointwise_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Apply an (out, C) matrix to each point of (B, N, C)."""
+    if kernels := fused_kernels(x, weight, weight if bias is None else bias):
+        return kernels.linear(x, weight, bias)
     if not (PREFERS_CONVOLUTIONS and _is_eager_cpu(x)):
         return functional.linear(x, weight, bias)
     image = functional.conv2d(_as_image(x), weight[:, :, None, None], bias)
@@ -72,13 +77,6 @@ def max_in_groups(x: Tensor, size: int) -> Tensor:
 def sort_rows(x: Tensor) -> Tensor:
     """Sort each row of (B, N). NumPy's sort is vectorised, and ten times as fast on the CPU."""
     return torch.from_numpy(np.sort(x.numpy())) if x.is_cpu else x.sort(1).values
-
-
-def smallest(x: Tensor, k: int) -> Tensor:
-    """Index the k smallest along the last axis, in any order. NumPy's selection is vectorised."""
-    if _is_eager_cpu(x):
-        return torch.from_numpy(np.argpartition(x.numpy(), k - 1)[..., :k])
-    return x.topk(k, largest=False, sorted=False).indices
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """A network with all that is needed to use it."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from gsir.data.scan import Scan
 from gsir.nn.base import Backbone, Headed
 from gsir.saved import size
 from gsir.saved.classifier import Classifier
-from gsir.saved.subsets import embed_clouds
+from gsir.saved.subsets import embed_blocks, joined
 
 Network = Backbone | Headed
 
@@ -84,9 +85,16 @@ class Model:
         """Prepare a cloud in the unit sphere that had `radius` in its file."""
         return cloud.astype(float) * radius if self.preprocessing.size else cloud
 
-    def embed(self, clouds: Iterable[np.ndarray]) -> np.ndarray:
+    def embed(self, clouds: Iterable[np.ndarray], exact: bool = False) -> np.ndarray:
         """Return one row of features for each prepared cloud."""
-        settings, radii = self.preprocessing, []
+        return joined(self.embed_blocks(clouds, exact), self.width)
+
+    def embed_blocks(
+        self, clouds: Iterable[np.ndarray], exact: bool = False
+    ) -> Iterator[np.ndarray]:
+        """Yield the rows of `embed` a few at a time. `exact` keeps all products in float32."""
+        settings = self.preprocessing
+        radii: deque[float] = deque()
 
         def in_unit_sphere() -> Iterator[np.ndarray]:
             for cloud in clouds:
@@ -94,6 +102,9 @@ class Model:
                 yield (cloud / radii[-1]).astype(np.float32)
 
         subsets = settings.points, settings.passes, settings.doublings
-        pooled = embed_clouds(self.encoder, in_unit_sphere() if settings.size else clouds, *subsets)
-        features = self.projection(pooled) if self.projection else pooled
-        return size.with_size(features, np.array(radii)) if settings.size else features
+        scaled = in_unit_sphere() if settings.size else clouds
+        for pooled in embed_blocks(self.encoder, scaled, *subsets, exact):
+            features = self.projection(pooled) if self.projection else pooled
+            if settings.size:
+                features = size.with_size(features, np.array([radii.popleft() for _ in features]))
+            yield features

@@ -48,7 +48,7 @@ def _outputs(model: Model, probes: Tensor) -> dict[str, Tensor]:
     model = replace(model, preprocessing=replace(model.preprocessing, points=count, sample=count))
     with _plain_arithmetic(), evaluating(network := model.network):
         clouds = [model.prepare(Scan(probe.double().numpy()), "z") for probe in probes]
-        outputs = {"features": torch.from_numpy(model.embed(clouds))}
+        outputs = {"features": torch.from_numpy(model.embed(clouds, exact=True))}
         if isinstance(network, Headed):
             outputs["head"] = network.probe(probes)[:, -KEPT_POINTS:]
     return {name: rows.flatten(1).nan_to_num(0, 0, 0) for name, rows in outputs.items()}

@@ -1,27 +1,39 @@
 """Runs a network on whole shapes, one subset of the training density at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import tee
+from itertools import batched, chain
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gsir.nn import Backbone
+from gsir.ops import rounded_products
+from gsir.saved.threads import map_in_threads
 
 POINTS_AT_ONCE = 8192  # keeps a layer's output in the processor's cache
 POINTS_AT_ONCE_ON_GPU = 16 * POINTS_AT_ONCE  # fewer leave it waiting for launches
+SHAPES_AT_ONCE, SHAPES_AT_ONCE_ON_GPU = 16, 512
+LARGE_BLOCK = 31 << 20
+
+
+@contextmanager
+def _in_evaluation_mode(network: nn.Module) -> Iterator[None]:
+    learning = [module for module in network.modules() if module.training]
+    for module in learning:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in learning:
+            module.training = True
 
 
 @contextmanager
 def evaluating(network: nn.Module) -> Iterator[torch.device]:
-    was_training = network.training
-    try:
-        with torch.no_grad():
-            yield next(network.eval().parameters()).device
-    finally:
-        network.train(was_training)
+    with _in_evaluation_mode(network), torch.no_grad():
+        yield next(network.parameters()).device
 
 
 def cover(count: int, size: int, passes: int) -> np.ndarray:
@@ -37,10 +49,13 @@ def cover(count: int, size: int, passes: int) -> np.ndarray:
 
 
 def in_batches(
-    network: nn.Module, run: Callable[[Tensor], Tensor], stacks: Iterable[np.ndarray]
+    network: nn.Module, run: Callable[[Tensor], Tensor], stacks: Iterable[np.ndarray], times: int = 1
 ) -> Iterator[Tensor]:
-    """Yield `run`'s output for each stack of clouds (S, n, 3), joining stacks of equal n."""
-    most = POINTS_AT_ONCE if next(network.parameters()).is_cpu else POINTS_AT_ONCE_ON_GPU
+    """Yield `run`'s output for each stack of clouds (S, n, 3), joining stacks of equal n.
+
+    A `run` that holds little for each point can take several `times` the usual batch on the CPU.
+    """
+    most = times * POINTS_AT_ONCE if next(network.parameters()).is_cpu else POINTS_AT_ONCE_ON_GPU
 
     def flush(pending: list[np.ndarray]) -> Iterable[Tensor]:
         clouds = torch.from_numpy(np.concatenate(pending))
@@ -60,15 +75,21 @@ def in_batches(
         yield from flush(pending)
 
 
-def embed_clouds(
-    encoder: Backbone, clouds: Iterable[np.ndarray], size: int, passes: int, doublings: int = 0
-) -> np.ndarray:
-    """Return each cloud's pooled features, averaged over its subsets.
+def embed_blocks(
+    encoder: Backbone,
+    clouds: Iterable[np.ndarray],
+    size: int,
+    passes: int,
+    doublings: int = 0,
+    exact: bool = False,
+) -> Iterator[np.ndarray]:
+    """Yield the clouds' pooled features, averaged over their subsets, a few rows at a time.
 
-    Each doubling adds subsets of twice the last size, and all sizes count equally.
+    Each doubling adds subsets of twice the last size, and all sizes count equally. Unless `exact`,
+    wide layers may use `rounded_products`.
     """
 
-    def at_size(stream: Iterable[np.ndarray], points: int) -> Iterator[np.ndarray]:
+    def at_size(block: Sequence[np.ndarray], points: int) -> np.ndarray:
         def describe(subsets: Tensor) -> Tensor:
             return encoder.describe(subsets, density=subsets.shape[1] / points)
 
@@ -76,14 +97,36 @@ def embed_clouds(
             subsets = cover(len(cloud), points, passes)
             if missing := encoder.padded_length(subsets.shape[1], points) - subsets.shape[1]:
                 subsets = np.hstack([subsets, subsets[:, :1].repeat(missing, 1)])
-            return np.asarray(cloud[subsets])
+            return cloud.take(subsets, 0)
 
-        described = in_batches(encoder, describe, map(stack, stream))
-        return (features.mean(0).numpy() for features in described)
+        described = in_batches(encoder, describe, map(stack, block), times=2)
+        return np.stack([features.numpy().mean(0) for features in described])
 
-    sizes = [at_size(stream, size << i) for i, stream in enumerate(tee(clouds, 1 + doublings))]
-    row = np.dtype((np.float32, 2 * encoder.channels))
-    return np.fromiter((sum(each) / len(each) for each in zip(*sizes, strict=True)), row)
+    def embed(block: Sequence[np.ndarray]) -> np.ndarray:
+        with rounded_products(not exact):
+            return np.stack([at_size(block, size << i) for i in range(1 + doublings)]).mean(0)
+
+    # Having freed so large a block, glibc keeps smaller ones for reuse, and does not fault each
+    # batch's pages in anew. No setting of the host changes, and no page is touched.
+    np.empty(LARGE_BLOCK, np.uint8)
+    with _in_evaluation_mode(encoder):
+        if next(encoder.parameters()).is_cpu:
+            yield from map_in_threads(embed, batched(clouds, SHAPES_AT_ONCE))
+        else:
+            yield from map(embed, batched(clouds, SHAPES_AT_ONCE_ON_GPU))
+
+
+def embed_clouds(
+    encoder: Backbone, clouds: Iterable[np.ndarray], size: int, passes: int, doublings: int = 0
+) -> np.ndarray:
+    """Return all of `embed_blocks` at once."""
+    blocks = embed_blocks(encoder, clouds, size, passes, doublings)
+    return joined(blocks, 2 * encoder.channels)
+
+
+def joined(blocks: Iterable[np.ndarray], width: int) -> np.ndarray:
+    """Stack blocks of features without holding them twice."""
+    return np.fromiter(chain.from_iterable(blocks), np.dtype((np.float32, width)))
 
 
 def point_means(

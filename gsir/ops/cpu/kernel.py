@@ -17,9 +17,10 @@ from numba.core.compiler_lock import global_compiler_lock
 from torch import Tensor
 
 from gsir.errors import GsirError
-from gsir.ops.cpu import simd
+from gsir.ops.cpu import products, simd
 
-_REVISION = hashlib.sha256(Path(simd.__file__).read_bytes()).hexdigest()[:8]
+_SHARED = b"".join(Path(module.__file__ or "").read_bytes() for module in (simd, products))
+_REVISION = hashlib.sha256(_SHARED).hexdigest()[:8]
 _lock = threading.Lock()
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
@@ -40,9 +41,7 @@ class Kernel:
         self.serial = _compile(function, parallel=False)
 
     def __call__(self, *arguments: Any) -> None:
-        arrays = [
-            x.detach().contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments
-        ]
+        arrays = [_as_array(x) if isinstance(x, Tensor) else x for x in arguments]
         threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
         if threads == 1:
             return self.serial(*arrays)
@@ -62,9 +61,13 @@ class Kernel:
             numba.set_num_threads(host_threads)
 
 
+def _as_array(x: Tensor) -> Any:
+    return (x.detach() if x.requires_grad else x).contiguous().numpy()
+
+
 def _compile(function: Callable[..., None], parallel: bool) -> Any:
     """Compile on the first call, and keep the result on disk if there is a place for it."""
-    # The cache is keyed by name. It sees neither `parallel` nor an edit to simd.py.
+    # The cache is keyed by name. It sees neither `parallel` nor an edit to a shared module.
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ += f"_{'parallel' if parallel else 'serial'}_{_REVISION}"
     compiled = numba.njit(copy, parallel=parallel, nogil=True, error_model="numpy")

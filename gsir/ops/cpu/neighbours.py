@@ -1,14 +1,16 @@
 """A Numba kernel for exact kNN that holds the distances of only a few rows at a time."""
 
 import numpy as np
-from numba import prange
+from numba import njit, prange
 
 from gsir.ops.cpu.kernel import Kernel
+from gsir.ops.cpu.products import aligned, share
 from gsir.ops.cpu.simd import (
     LANES,
     bits,
     count_bits,
     fma,
+    from_integers,
     helper,
     item,
     largest,
@@ -18,6 +20,7 @@ from gsir.ops.cpu.simd import (
     minimum,
     splat,
     store,
+    tally,
     where,
 )
 
@@ -49,31 +52,30 @@ def _pack(cloud: Array, direct: bool, panels: Array) -> None:
 
 
 @helper
-def _score(panels: Array, channels: int, direct: bool, first: int, scores: Array) -> None:
-    """Fill `scores` with values ordered as the distances from the points `first` onwards are."""
+def _score(panels: Array, channels: int, direct: bool, asked: Array, scores: Array) -> None:
+    """Fill `scores` with values ordered as the distances are, from the points at `asked`."""
     width, size = scores.shape[1], (channels + 1) * LANES
     for group in range(width // LANES):
         panel = group * size
         for row in range(0, BLOCK_ROWS, 4):
-            query = (first + row) // LANES * size + (first + row) % LANES
+            q0, q1 = item(asked, row), item(asked, row + 1)
+            q2, q3 = item(asked, row + 2), item(asked, row + 3)
             if direct:
                 s0 = s1 = s2 = s3 = splat(0)
                 for c in range(channels):
-                    p, q = load(panels, panel + c * LANES, LANES), query + c * LANES
-                    d0, d1 = p - splat(item(panels, q)), p - splat(item(panels, q + 1))
-                    d2, d3 = p - splat(item(panels, q + 2)), p - splat(item(panels, q + 3))
+                    p, at = load(panels, panel + c * LANES, LANES), c * LANES
+                    d0, d1 = p - splat(item(panels, q0 + at)), p - splat(item(panels, q1 + at))
+                    d2, d3 = p - splat(item(panels, q2 + at)), p - splat(item(panels, q3 + at))
                     s0, s1 = fma(d0, d0, s0), fma(d1, d1, s1)
                     s2, s3 = fma(d2, d2, s2), fma(d3, d3, s3)
             else:
                 s0 = s1 = s2 = s3 = load(panels, panel + channels * LANES, LANES)
                 for c in range(channels):
-                    p, q = load(panels, panel + c * LANES, LANES), query + c * LANES
-                    s0, s1 = (
-                        fma(p, splat(item(panels, q)), s0),
-                        fma(p, splat(item(panels, q + 1)), s1),
-                    )
-                    s2 = fma(p, splat(item(panels, q + 2)), s2)
-                    s3 = fma(p, splat(item(panels, q + 3)), s3)
+                    p, at = load(panels, panel + c * LANES, LANES), c * LANES
+                    s0 = fma(p, splat(item(panels, q0 + at)), s0)
+                    s1 = fma(p, splat(item(panels, q1 + at)), s1)
+                    s2 = fma(p, splat(item(panels, q2 + at)), s2)
+                    s3 = fma(p, splat(item(panels, q3 + at)), s3)
                 s0, s1, s2, s3 = splat(0) - s0, splat(0) - s1, splat(0) - s2, splat(0) - s3
             at = row * width + group * LANES
             store(scores, at, LANES, minimum(s0, splat(FAR)))
@@ -85,11 +87,11 @@ def _score(panels: Array, channels: int, direct: bool, first: int, scores: Array
 @helper
 def _count_below(values: Array, count: int, lanes: object) -> object:
     """For each lane, count how many of the first `count` values are smaller."""
-    even = odd = splat(0)
+    counts = splat(0)
     for at in range(0, count, 2):  # the caller pads `values` with infinity
-        even = where(splat(item(values, at)) < lanes, even + splat(1), even)
-        odd = where(splat(item(values, at + 1)) < lanes, odd + splat(1), odd)
-    return even + odd
+        counts = tally(counts, splat(item(values, at)) < lanes)
+        counts = tally(counts, splat(item(values, at + 1)) < lanes)
+    return from_integers(counts)
 
 
 @helper
@@ -131,7 +133,6 @@ def _collect(scores: Array, start: int, width: int, bound: float, found: Array) 
 @helper
 def _rank(values: Array, found: Array, count: int, ranks: Array, taken: Array, best: Array) -> None:
     """Order a few candidates without a branch, by counting those below each."""
-    store(values, count, LANES, splat(np.inf))
     for at in range(0, count, LANES):
         store(ranks, at, LANES, _count_below(values, count, load(values, at, LANES)))
         store(taken, at, LANES, splat(0))
@@ -154,43 +155,57 @@ def _insert(values: Array, found: Array, count: int, k: int, ranks: Array, best:
         ranks[slot], best[slot] = values[at], found[at]
 
 
-@helper
-def _aligned(size: int) -> Array:
-    floats = np.zeros(size + 16, np.float32)
-    skip = -np.int64(floats.ctypes.data) % 64 // 4
-    return floats[skip : skip + size]
+@njit(error_model="numpy")
+def _knn(jobs: tuple[int, int], x: Array, direct: bool, centres: Array, out: Array) -> None:
+    _, points, channels = x.shape
+    _, queries, k = out.shape
+    width, blocks = -(-points // 64) * 64, -(-queries // BLOCK_ROWS)
+    panels = aligned(width * (channels + 1))
+    panels[:] = 0
+    scores = aligned(BLOCK_ROWS * width).reshape(BLOCK_ROWS, width)
+    minima = aligned(-(-3 * k // (2 * LANES)) * LANES)
+    room = width + 80
+    values, found = aligned(BLOCK_ROWS * room).reshape(-1, room), np.empty((BLOCK_ROWS, room), "i4")
+    ranks, taken, best = aligned(room), aligned(room), np.empty(room, np.int32)
+    asked, counts = np.empty(BLOCK_ROWS, np.int64), np.empty(BLOCK_ROWS, np.int64)
+    bounds, packed = aligned(BLOCK_ROWS), -1
+    for job in range(*jobs):
+        cloud, first = job // blocks, job % blocks * BLOCK_ROWS
+        if cloud != packed:
+            _pack(x[cloud], direct, panels)
+            packed = cloud
+        for row in range(BLOCK_ROWS):
+            point = centres[cloud, min(first + row, queries - 1)]
+            asked[row] = point // LANES * (channels + 1) * LANES + point % LANES
+        _score(panels, channels, direct, asked, scores)
+        # Each step is a long chain for one row, so it is taken for all rows before the next.
+        rows = min(BLOCK_ROWS, queries - first)
+        for row in range(rows):
+            for at in range(points, width, LANES):
+                store(scores, row * width + at, width - at, splat(np.inf))
+            scores[row, centres[cloud, first + row]] = -np.inf
+        for row in range(rows):
+            bounds[row] = _bound(scores, row * width, width, k, minima)
+        for row in range(rows):
+            counts[row] = _collect(scores, row * width, width, bounds[row], found[row])
+        for row in range(rows):
+            for at in range(counts[row]):
+                column = item(found, row * room + at)
+                values[np.uint64(row), np.uint64(at)] = item(scores, row * width + column)
+            store(values, row * room + counts[row], LANES, splat(np.inf))
+        for row in range(rows):
+            if counts[row] <= 4 * len(minima):
+                _rank(values[row], found[row], counts[row], ranks, taken, best)
+            else:
+                _insert(values[row], found[row], counts[row], k, ranks, best)
+            nearest = out[cloud, first + row]
+            for slot in range(k):
+                nearest[np.uint64(slot)] = item(best, slot)
 
 
 @Kernel
-def knn(x: Array, direct: bool, threads: int, out: Array) -> None:
-    clouds, points, channels = x.shape
-    k, width, blocks = out.shape[2], -(-points // 64) * 64, -(-points // BLOCK_ROWS)
+def knn(x: Array, direct: bool, centres: Array, threads: int, out: Array) -> None:
+    """Find the neighbours of the points that `centres` (B, M) indexes."""
     for thread in prange(threads):
-        panels = _aligned(width * (channels + 1))
-        scores = _aligned(BLOCK_ROWS * width).reshape(BLOCK_ROWS, width)
-        minima = _aligned(-(-3 * k // (2 * LANES)) * LANES)
-        values, ranks, taken = _aligned(width + 64), _aligned(width + 64), _aligned(width + 64)
-        found, best = np.empty(width + 64, np.int32), np.empty(width + 64, np.int32)
-        packed, share = -1, np.int64(thread) * clouds * blocks
-        for job in range(share // threads, (share + clouds * blocks) // threads):
-            cloud, first = job // blocks, job % blocks * BLOCK_ROWS
-            if cloud != packed:
-                _pack(x[cloud], direct, panels)
-                packed = cloud
-            _score(panels, channels, direct, first, scores)
-            for row in range(min(BLOCK_ROWS, points - first)):
-                start = row * width
-                for at in range(points, width, LANES):
-                    store(scores, start + at, width - at, splat(np.inf))
-                scores[row, first + row] = -np.inf
-                count = _collect(
-                    scores, start, width, _bound(scores, start, width, k, minima), found
-                )
-                for at in range(count):
-                    values[np.uint64(at)] = item(scores, start + item(found, at))
-                if count <= 4 * len(minima):
-                    _rank(values, found, count, ranks, taken, best)
-                else:
-                    _insert(values, found, count, k, ranks, best)
-                for slot in range(k):
-                    out[cloud, first + row, slot] = item(best, slot)
+        jobs = share(thread, threads, len(x) * -(-out.shape[1] // BLOCK_ROWS))
+        _knn(jobs, x, direct, centres, out)

@@ -18,12 +18,19 @@ from numba.extending import intrinsic, models, overload, register_model
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers a vector, so that a loop over one vector has two independent chains.
 LANES = 32 if "+avx512f" in _FEATURES else 16
+# One instruction multiplies twice as many 16-bit integers as floats.
+HAS_PAIR_PRODUCTS = ("+avx512bw" if LANES == 32 else "+avx2") in _FEATURES
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(_INT, LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 helper = njit(inline="always")
+# Compiled once for all of its callers. It allocates nothing, and so counts no references.
+routine = njit(error_model="numpy", _nrt=False)
+# The same, but LLVM copies it into each caller, whose constants then shape its loops.
+inlined_routine = njit(error_model="numpy", _nrt=False, forceinline=True)
 
 
 class _Lanes(types.Type):
@@ -78,6 +85,20 @@ def item(_typing: Any, array: Any, at: Any) -> Any:
         return builder.load(_address(context, builder, array, *values))
 
     return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, at: Any) -> Any:
+    """Start fetching a vector into the cache. It may lie past the array's end."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        for line in range(0, LANES, 16):
+            at = builder.add(values[1], values[1].type(line))
+            address = _address(context, builder, array, values[0], at)
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emit
 
 
 @intrinsic
@@ -154,6 +175,95 @@ def largest(_typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def total(_typing: Any, lanes: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        result = _call(builder, name, ir.FloatType(), ir.FloatType()(0), x)
+        result.fastmath.add("reassoc")  # by halves, not lane after lane
+        return result
+
+    return _emits(types.float32(vector), emit)
+
+
+@intrinsic
+def sqrt(_typing: Any, lanes: Any) -> Any:
+    name = f"llvm.sqrt.v{LANES}f32"
+    return _emits(vector(vector), lambda builder, x: _call(builder, name, _FLOATS, x))
+
+
+@intrinsic
+def shift_bits(_typing: Any, lanes: Any, places: Any) -> Any:
+    """Shift each lane's bit pattern left."""
+
+    def emit(builder: Any, x: Any, count: Any) -> Any:
+        shifted = builder.shl(builder.bitcast(x, _INTS), _broadcast(builder, count))
+        return builder.bitcast(shifted, _FLOATS)
+
+    return _emits(vector(vector, types.int32), emit)
+
+
+@intrinsic
+def join_halves(_typing: Any, a: Any, b: Any) -> Any:
+    """The low 16 bits of each lane of a, below those of b."""
+
+    def emit(builder: Any, *both: Any) -> Any:
+        low, high = (builder.bitcast(x, _INTS) for x in both)
+        low = builder.and_(low, _broadcast(builder, _INT(0xFFFF)))
+        high = builder.shl(high, _broadcast(builder, _INT(16)))
+        return builder.bitcast(builder.or_(low, high), _FLOATS)
+
+    return _emits(vector(vector, vector), emit)
+
+
+@intrinsic
+def pair_fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a₀ · b₀ + a₁ · b₁ + c, on lanes whose bits are two int16, or for c and the result an int32.
+
+    Without HAS_PAIR_PRODUCTS it is a trap.
+    """
+    half = LANES // 2
+    name = "llvm.x86.avx512.pmaddw.d.512" if LANES == 32 else "llvm.x86.avx2.pmadd.wd"
+
+    def emit(builder: Any, x: Any, y: Any, sums: Any) -> Any:
+        if not HAS_PAIR_PRODUCTS:
+            _call(builder, "llvm.trap", ir.VoidType())
+            return sums
+
+        def register(lanes: Any, first: int) -> Any:
+            places = ir.VectorType(_INT, half)([_INT(first + lane) for lane in range(half)])
+            part = builder.shuffle_vector(lanes, lanes, places)
+            return builder.bitcast(part, ir.VectorType(ir.IntType(16), LANES))
+
+        low, high = (
+            _call(builder, name, ir.VectorType(_INT, half), register(x, first), register(y, first))
+            for first in (0, half)
+        )
+        products = builder.shuffle_vector(low, high, _INTS([_INT(lane) for lane in range(LANES)]))
+        return builder.bitcast(builder.add(products, builder.bitcast(sums, _INTS)), _FLOATS)
+
+    return _emits(vector(vector, vector, vector), emit)
+
+
+@intrinsic
+def tally(_typing: Any, counts: Any, condition: Any) -> Any:
+    """Add one where the condition holds, to lanes whose bits are an int32."""
+
+    def emit(builder: Any, x: Any, flags: Any) -> Any:
+        added = builder.sub(builder.bitcast(x, _INTS), builder.sext(flags, _INTS))
+        return builder.bitcast(added, _FLOATS)
+
+    return _emits(vector(vector, mask), emit)
+
+
+@intrinsic
+def from_integers(_typing: Any, lanes: Any) -> Any:
+    """Convert lanes whose bits are an int32."""
+    return _emits(
+        vector(vector), lambda builder, x: builder.sitofp(builder.bitcast(x, _INTS), _FLOATS)
+    )
+
+
+@intrinsic
 def bits(_typing: Any, condition: Any) -> Any:
     """A mask as an integer, lane 0 lowest."""
     return _emits(
@@ -184,6 +294,12 @@ def _define(symbol: Any, result: _Lanes, emit: Callable[..., Any]) -> None:
 _define(operator.add, vector, ir.IRBuilder.fadd)
 _define(operator.sub, vector, ir.IRBuilder.fsub)
 _define(operator.mul, vector, ir.IRBuilder.fmul)
+_define(operator.truediv, vector, ir.IRBuilder.fdiv)
 _define(operator.lt, mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 _define(operator.le, mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
 _define(operator.eq, mask, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+
+
+@helper
+def accumulate(array: Any, at: int, count: int, lanes: Any) -> None:
+    store(array, at, count, load(array, at, count) + lanes)
