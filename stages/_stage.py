@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,13 @@ def _leave_empty_outputs(stage: str, name: str | None) -> None:
 
 def is_active(params: Params, stage: str, name: str | None = None) -> bool:
     return plan(params)[paths.settings(stage, name)] is not None
+
+
+def relaunch_under_torchrun(stage: str, *arguments: str) -> None:
+    """If GSIR_TORCHRUN holds torchrun's options, give this process over to a group of them."""
+    if options := os.environ.pop("GSIR_TORCHRUN", None):
+        torchrun = [sys.executable, "-m", "torch.distributed.run", *shlex.split(options)]
+        os.execv(sys.executable, [*torchrun, "-m", f"stages.{stage}", *arguments])
 
 
 def begin(stage: str, name: str | None = None) -> Params:

@@ -7,6 +7,8 @@ from typing import Any
 import numba
 import numpy as np
 
+SOURCES_AT_ONCE = 16
+
 
 def _compiled(function: Callable[..., np.ndarray]) -> Any:
     compiled = numba.njit(function, nogil=True)
@@ -18,26 +20,33 @@ def _compiled(function: Callable[..., np.ndarray]) -> Any:
 @_compiled
 def joined_to_first(points: np.ndarray, link: float) -> np.ndarray:
     """Mark the points of (N, 3) that a chain of links joins to the first."""
-    count = len(points)
-    # Joined points move to the front. They take turns in a scattered order, to spread quickly.
-    rows, waiting = np.empty(count, np.int64), np.empty(count, np.int64)
+    count, limit = len(points), np.float32(link * link)
+    rest, waiting = np.empty(count, np.int64), np.empty(count, np.int64)
+    planes, near = np.empty((3, count), np.float32), np.empty(count, np.bool_)
+    xs, ys, zs, joined = planes[0], planes[1], planes[2], np.empty(count, np.bool_)
+    for row in range(count):
+        xs[row], ys[row], zs[row] = points[row, 0], points[row, 1], points[row, 2]
+        rest[row], near[row], joined[row] = row, row == 0, True
+    left = turn = 0
+    while True:
+        kept = 0
+        for place in range(count):  # without a branch, each point moves to one list or the other
+            row, to = rest[place], np.uint64(kept)
+            xs[to], ys[to], zs[to], rest[to] = xs[place], ys[place], zs[place], row
+            waiting[np.uint64(left)] = row
+            left, kept, near[place] = left + near[place], kept + 1 - near[place], False
+        if not (count := kept) or not left:
+            break
+        for _ in range(min(left, SOURCES_AT_ONCE)):  # in a scattered order, to spread quickly
+            turn, left = turn + 1, left - 1
+            taken = turn * 7919 % (left + 1)
+            source, waiting[taken] = waiting[taken], waiting[left]
+            x, y, z = points[source, 0], points[source, 1], points[source, 2]
+            for place in range(count):
+                dx, dy, dz = xs[place] - x, ys[place] - y, zs[place] - z
+                near[place] |= dx * dx + dy * dy + dz * dz <= limit
     for place in range(count):
-        rows[place] = place
-    waiting[0], found, left, turn = 0, 1, 1, 0
-    while left and found < count:
-        turn, left = turn + 1, left - 1
-        taken = turn * 7919 % (left + 1)
-        source, waiting[taken] = waiting[taken], waiting[left]
-        x, y, z = points[source, 0], points[source, 1], points[source, 2]
-        for place in range(found, count):
-            row = np.uint64(rows[place])
-            dx, dy, dz = points[row, 0] - x, points[row, 1] - y, points[row, 2] - z
-            if dx * dx + dy * dy + dz * dz <= link * link:
-                rows[place], rows[found], waiting[left] = rows[found], row, row
-                found, left = found + 1, left + 1
-    joined = np.empty(count, np.bool_)
-    for place in range(count):
-        joined[rows[place]] = place < found
+        joined[rest[place]] = False
     return joined
 
 

@@ -3,12 +3,16 @@
 It reads no labels. The result suits any linear tool or distance, standardised or not.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from scipy.linalg import eigh
 
 from gsir.errors import GsirError
+from gsir.progress import track
 from gsir.saved.model import Model, Projection
+from gsir.saved.processes import own_part, summed
 from gsir.store.shapes import Shapes
 from gsir.training.defects import with_defects
 from gsir.training.draws import Draws
@@ -40,24 +44,24 @@ def projection_from(
     return Projection(mean, matrix.astype(np.float32))
 
 
-def spoilt_features(model: Model, shapes: Shapes, rows: np.ndarray) -> np.ndarray:
-    blocks = []
-    for start in range(0, len(rows), SHAPES_AT_ONCE):
-        some = rows[start : start + SHAPES_AT_ONCE]
-        draws = Draws(start, len(some), slice(None), torch.device("cpu"))
-        stored = torch.from_numpy(shapes.points(some)), torch.from_numpy(shapes.counts[some])
-        points, _, counts = with_defects(*stored, DEFECTS, draws)
-        blocks.append(model.embed(p[:n].numpy() for p, n in zip(points, counts, strict=True)))
-    return np.concatenate(blocks)
+def _spoilt(shapes: Shapes, rows: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    draws = Draws(seed, len(rows), slice(None), torch.device("cpu"))
+    stored = torch.from_numpy(shapes.points(rows)), torch.from_numpy(shapes.counts[rows])
+    points, _, counts = with_defects(*stored, DEFECTS, draws)
+    return (cloud[:count].numpy() for cloud, count in zip(points, counts, strict=True))
 
 
-def fit_projection(
-    model: Model, shapes: Shapes, pooled: np.ndarray, dimensions: int, nuisance: float
-) -> Projection:
-    """Fit to training shapes. `pooled` has the model's features of all shapes."""
+def fit_projection(model: Model, shapes: Shapes, dimensions: int, nuisance: float) -> Projection:
+    """Fit to training shapes. Each process embeds a share of them, and all get the result."""
     if dimensions > model.width:
         raise GsirError(f"extract.dimensions must be at most the encoder's {model.width} features")
     rows = np.sort(np.random.default_rng(0).permutation(shapes.index.rows("train"))[:MOST_SHAPES])
-    halved = model.embed(cloud[: len(cloud) // 2] for cloud in shapes.clouds(rows))
-    spoilt = spoilt_features(model, shapes, rows)
-    return projection_from(pooled[rows], spoilt, halved, dimensions, nuisance)
+    features = np.zeros((3, len(rows), model.width), np.float32)
+    for start in track(own_part(range(0, len(rows), SHAPES_AT_ONCE)), "projecting"):
+        block = slice(start, start + SHAPES_AT_ONCE)
+        clean = list(shapes.clouds(rows[block]))
+        halved = (cloud[: len(cloud) // 2] for cloud in clean)
+        copies = clean, _spoilt(shapes, rows[block], start), halved
+        features[:, block] = [model.embed(clouds) for clouds in copies]
+    clean_features, spoilt_features, halved_features = summed(features)
+    return projection_from(clean_features, spoilt_features, halved_features, dimensions, nuisance)

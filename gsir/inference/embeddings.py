@@ -1,10 +1,11 @@
 """Sets of embeddings: saving and reading them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -13,7 +14,7 @@ from gsir.errors import GsirError
 from gsir.files import atomic_write, printable, spreadsheet_text
 from gsir.store.formats import make_header, read_header
 
-ENDINGS = (".npy", ".csv", ".h5")
+CHUNK_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -28,23 +29,7 @@ class Embeddings:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .npy (features alone), .csv (with names) or .h5 (also the model and up axis)."""
-        path = Path(path)
-        if (ending := path.suffix.lower()) not in ENDINGS:
-            raise GsirError(f"{path} must end in one of {' '.join(ENDINGS)}")
-        with atomic_write(path) as draft, draft.open("w+b") as file:
-            if ending == ".npy":
-                np.save(file, self.features)
-            elif ending == ".csv":
-                file.writelines(line.encode() for line in self._csv_lines())
-            else:
-                with h5py.File(file, "w") as container:
-                    facts = {"model": self.model, "model_name": self.model_name, "up": self.up}
-                    container.attrs["gsir"] = make_header("embeddings", facts)
-                    names = [printable(name) for name in self.names]
-                    container.create_dataset("names", data=names, dtype=h5py.string_dtype())
-                    container["features"] = self.features
-                    if self.counts:
-                        container["counts"] = self.counts
+        save_blocks(Path(path), [self])
 
     def _csv_lines(self) -> Iterator[str]:
         width = self.features.shape[1]
@@ -81,3 +66,61 @@ class Embeddings:
         except (OSError, ValueError, KeyError, EOFError, TypeError) as error:
             raise GsirError(f"cannot read the embeddings {path}: {error}") from error
         return cls(names, features, origin=str(path), **facts)
+
+
+def _write_npy(file: IO[bytes], blocks: Iterable[Embeddings]) -> None:
+    def write_header(rows: int, like: np.ndarray) -> None:  # NumPy leaves room for any row count
+        header = {"descr": like.dtype.str, "fortran_order": False, "shape": (rows, like.shape[1])}
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header)
+
+    rows = 0
+    for place, block in enumerate(blocks):
+        if not place:
+            write_header(0, block.features)
+        file.write(np.ascontiguousarray(block.features).data)
+        rows += len(block.features)
+    write_header(rows, block.features)
+
+
+def _write_csv(file: IO[bytes], blocks: Iterable[Embeddings]) -> None:
+    for place, block in enumerate(blocks):
+        lines = islice(block._csv_lines(), 1 if place else 0, None)
+        file.writelines(line.encode() for line in lines)
+
+
+def _append(container: h5py.File, name: str, rows: np.ndarray) -> None:
+    if name not in container:
+        rest = rows.shape[1:]
+        shapes = {"shape": (0, *rest), "maxshape": (None, *rest), "chunks": (CHUNK_ROWS, *rest)}
+        container.create_dataset(name, dtype=rows.dtype, **shapes)
+    table = container[name]
+    table.resize((start := len(table)) + len(rows), axis=0)
+    table[start:] = rows
+
+
+def _write_hdf5(file: IO[bytes], blocks: Iterable[Embeddings]) -> None:
+    axes = set()
+    with h5py.File(file, "w") as container:
+        for block in blocks:
+            names = [printable(name) for name in block.names]
+            _append(container, "names", np.array(names, h5py.string_dtype()))
+            _append(container, "features", block.features)
+            if block.counts:
+                _append(container, "counts", np.array(block.counts))
+            axes.add(block.up)
+        up = axes.pop() if len(axes) == 1 else None
+        facts = {"model": block.model, "model_name": block.model_name, "up": up}
+        container.attrs["gsir"] = make_header("embeddings", facts)
+
+
+WRITERS = {".npy": _write_npy, ".csv": _write_csv, ".h5": _write_hdf5}
+ENDINGS = tuple(WRITERS)
+
+
+def save_blocks(path: Path, blocks: Iterable[Embeddings]) -> None:
+    """Save one or more sets from the same model as one, writing each as it comes."""
+    if (ending := path.suffix.lower()) not in ENDINGS:
+        raise GsirError(f"{path} must end in one of {' '.join(ENDINGS)}")
+    with atomic_write(path) as draft, draft.open("w+b") as file:
+        WRITERS[ending](file, blocks)

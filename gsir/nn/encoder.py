@@ -72,7 +72,9 @@ class Encoder(Backbone):
     def settings(self) -> dict[str, Any]:
         return {"widths": list(self.widths), "k": self.k, "dynamic": self.dynamic}
 
-    def forward(self, points: Tensor, up: Tensor | None = None, *, k: Tensor | None = None) -> Tensor:
+    def forward(
+        self, points: Tensor, up: Tensor | None = None, *, k: Tensor | None = None
+    ) -> Tensor:
         [outputs] = self._run(lambda layer, *inputs: (layer(*inputs),), points, k)
         return torch.cat(outputs, dim=2)
 
@@ -91,7 +93,9 @@ class Encoder(Backbone):
         k, last = k.clamp_min(min(2, self.k)), self.layers[-1]
         if any(layer.norm.training for layer in self.modules() if isinstance(layer, EdgeConv)):
             return pool(self(points, k=k))
-        _, pooled = self._run(lambda layer, *inputs: layer.folded(*inputs, layer is last), points, k)
+        _, pooled = self._run(
+            lambda layer, *inputs: layer.folded(*inputs, layer is last), points, k
+        )
         return torch.cat(pooled, 2).flatten(1)
 
     def _run(

@@ -19,7 +19,9 @@ BLENDED_CENTRES = 3
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(Pointwise(inputs, hidden), nn.ReLU(inplace=True), Pointwise(hidden, outputs))
+    return nn.Sequential(
+        Pointwise(inputs, hidden), nn.ReLU(inplace=True), Pointwise(hidden, outputs)
+    )
 
 
 class Block(nn.Module):
@@ -86,7 +88,9 @@ class InvariantEncoder(Backbone):
     def forward(self, points: Tensor, up: Tensor | None = None) -> Tensor:
         features, centres = self._at_centres(points, up)
         squared = torch.cdist(points, gather_points(points, centres)).square()
-        squared, near = squared.topk(torch.sym_min(BLENDED_CENTRES, centres.shape[1]), largest=False)
+        squared, near = squared.topk(
+            torch.sym_min(BLENDED_CENTRES, centres.shape[1]), largest=False
+        )
         weights = 1 / (squared + 0.01 * squared[..., -1:] + 1e-12)
         weights = weights / weights.sum(2, keepdim=True)
         blend = weights.new_zeros(*near.shape[:2], centres.shape[1]).scatter_(2, near, weights)

@@ -49,7 +49,10 @@ def cover(count: int, size: int, passes: int) -> np.ndarray:
 
 
 def in_batches(
-    network: nn.Module, run: Callable[[Tensor], Tensor], stacks: Iterable[np.ndarray], times: int = 1
+    network: nn.Module,
+    run: Callable[[Tensor], Tensor],
+    stacks: Iterable[np.ndarray],
+    times: int = 1,
 ) -> Iterator[Tensor]:
     """Yield `run`'s output for each stack of clouds (S, n, 3), joining stacks of equal n.
 

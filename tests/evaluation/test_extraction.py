@@ -9,13 +9,15 @@ import gsir
 from gsir.data.clouds import normalise
 from gsir.errors import GsirError
 from gsir.extract.descriptors import descriptors
-from gsir.extract.extraction import embed_stressed, finish_model
+from gsir.extract.extraction import embed_shapes, finish_model
 from gsir.extract.projection import projection_from
 from gsir.extract.stress import stresses
 from gsir.modelfile import save_model, trained_on
 from gsir.nn import pool
 from gsir.nn.transformer import InvariantEncoder
 from gsir.saved import size
+from gsir.store.blocks import write_blocks
+from gsir.store.features import read_features, read_stressed
 from tests.helpers import changed, cloud, npy
 
 
@@ -66,7 +68,8 @@ def test_the_projection_drops_what_defects_move_and_evens_out_the_rest():
 
 def test_clouds_of_any_size_share_a_batch_and_keep_their_features(encoder, demo):
     clouds = [normalise(cloud(count, count)) for count in (64, 17, 10, 40)]
-    for points, row in zip(clouds, trained_on(demo, encoder, 64).embed(clouds), strict=True):
+    rows = trained_on(demo, encoder, 64).embed(clouds, exact=True)
+    for points, row in zip(clouds, rows, strict=True):
         counts = torch.tensor([len(points)])
         alone = pool(encoder.summarise(torch.from_numpy(points)[None], None, counts))
         np.testing.assert_allclose(row, alone[0].detach(), atol=1e-4)
@@ -76,7 +79,9 @@ def test_a_saved_model_gives_the_features_that_were_scored(prepared, encoder, pa
     clouds = [(1 + seed) * cloud(64, seed) for seed in range(12)]
     members = [(f"a/{seed:02}.npy", npy(points)) for seed, points in enumerate(clouds)]
     shapes, settings = prepared(members), changed(params.extract, dimensions=4, size=True)
-    model, features = finish_model(trained_on(shapes, encoder, 64), shapes, settings)
+    model, stored = finish_model(trained_on(shapes, encoder, 64), shapes, settings), tmp_path / "f"
+    write_blocks(stored, shapes.index, embed_shapes(shapes, {"own": model}, "test"))
+    features = read_features(stored)[1]["own"]
     save_model(path := tmp_path / "model.safetensors", model)
     loaded = gsir.load(path)
     assert features.shape[1] == loaded.width == 4 + size.WIDTH
@@ -86,9 +91,9 @@ def test_a_saved_model_gives_the_features_that_were_scored(prepared, encoder, pa
     assert np.abs(same).max() < 2e-3 and np.abs(larger[:4]).max() < 2e-3
     assert np.square(larger[4:]).mean() > 0.5
 
-    stressed = embed_stressed(shapes, "test", {"own": model}, {"own": features})
     expected = features[shapes.index.rows("test"), 4:]
-    for key in (("own", "test", "rotated"), ("own_upright", "test", "plain")):
-        np.testing.assert_allclose(stressed[key][:, 4:], expected, atol=1e-3)
+    for name, kind in (("own", "rotated"), ("own_upright", "plain")):
+        stressed = read_stressed(stored, name, "test")[kind]
+        np.testing.assert_allclose(stressed[:, 4:], expected, atol=1e-3)
     with pytest.raises(GsirError, match="extract.dimensions must be at most"):
         finish_model(replace(model, projection=None), shapes, changed(settings, dimensions=999))

@@ -20,17 +20,19 @@ def main(
     columns: Columns = None,
     per_point: Annotated[bool, typer.Option("--per-point", help="One row a point.")] = False,
 ) -> None:
-    """Write one row of features a shape, in input order."""
-    from gsir.inference.embed import embed_points, embed_shapes
+    """Write one row of features a shape, in input order. Under torchrun, processes share files."""
+    from gsir.inference.embed import point_blocks, shape_blocks
     from gsir.inference.embeddings import ENDINGS
+    from gsir.inference.sharing import own_files, save_together
     from gsir.leftovers import OutputList, holds_features
 
     loaded = load(model)
     check_output(out, ENDINGS, inputs)
-    describe = embed_points if per_point else embed_shapes
-    embeddings = describe(loaded, loaded.inputs(inputs, up, columns))
-    embeddings.save(out)
+    describe = point_blocks if per_point else shape_blocks
+    blocks = describe(loaded, loaded.inputs(own_files(inputs), up, columns))
+    if not (written := save_together(out, blocks)):
+        return
     if not holds_features(out):  # so few that they pass for a cloud
         OutputList(inputs).add(out)
-    rows, width = embeddings.features.shape
+    rows, width = written
     logger.info(printable(f"wrote {rows:,} × {width:,} features to {out}"))

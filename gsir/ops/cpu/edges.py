@@ -23,6 +23,7 @@ from gsir.ops.cpu.simd import (
     LANES,
     accumulate,
     fma,
+    helper,
     item,
     load,
     maximum,
@@ -37,6 +38,20 @@ Array = np.ndarray
 AHEAD = 8  # rows; the processor does not foresee a walk down one panel of a wide array
 
 
+@routine
+def _fill_offsets(neighbours: Array, offsets: Array) -> None:
+    """Say where each neighbour lies in a panel, compactly. Spare slots repeat the last."""
+    k = neighbours.shape[1]
+    for point in range(len(offsets)):
+        for slot in range(offsets.shape[1]):
+            offsets[point, slot] = item(neighbours, point * k + min(slot, k - 1)) * LANES
+
+
+@helper
+def _higher(a: Array, offsets: Array, at: int) -> object:
+    return maximum(load(a, item(offsets, at), LANES), load(a, item(offsets, at + 1), LANES))
+
+
 @njit(error_model="numpy")
 def _edge_conv(
     jobs: tuple[int, int],
@@ -49,25 +64,28 @@ def _edge_conv(
     pooled: Array,
 ) -> None:
     _, points, depth = x.shape
-    k, channels, count = neighbours.shape[2], len(shift), len(panels) // 2
+    k, channels, count = -(-neighbours.shape[2] // 4) * 4, len(shift), len(panels) // 2
+    offsets = np.empty((points, k), np.uint32)
     a, b = aligned(points * LANES), aligned(points * LANES)
     rows, ready = aligned(points * depth * rounded), -1
     for job in range(*jobs):
         cloud, panel = job // count, job % count
-        if not rounded:
-            rows = x[cloud].ravel()
-        elif cloud != ready:
-            round_rows(x[cloud].ravel(), points, depth, rows)
+        if cloud != ready:
+            if rounded:
+                round_rows(x[cloud].ravel(), points, depth, rows)
+            else:
+                rows = x[cloud].ravel()
+            _fill_offsets(neighbours[cloud], offsets)
             ready = cloud
-        project(rows, points, depth, rounded, panels[2 * panel], a)
         project(rows, points, depth, rounded, panels[2 * panel + 1], b)
+        project(rows, points, depth, rounded, panels[2 * panel], a)
         c, first = panel * LANES, cloud * points
         n, highest, total = channels - c, splat(0), splat(0)
         offset = load(shift, c, n)
         for point in range(points):
             best, row = splat(-np.inf), first + point
-            for slot in range(k):
-                best = maximum(best, load(a, item(neighbours, row * k + slot) * LANES, LANES))
+            for at in range(point * k, (point + 1) * k, 4):
+                best = maximum(best, maximum(_higher(a, offsets, at), _higher(a, offsets, at + 2)))
             value = maximum(splat(0), best + (load(b, point * LANES, LANES) + offset))
             highest, total = maximum(highest, value), total + value
             if y.size:
