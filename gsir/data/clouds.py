@@ -49,16 +49,20 @@ def canonical_order(points: np.ndarray, up: str) -> tuple[np.ndarray, np.ndarray
     """Sort points whatever their order, units and up axis, and mark the first of equal ones."""
     keys = TO_Y_UP[up].T @ points.T
     order = keys[2].argsort()
-    same = np.diff(keys[2, order]) == 0
+    ordered, same = keys[2].take(order), np.zeros(len(order) + 1, bool)  # as the one before
+    same[1:-1] = ordered[1:] == ordered[:-1]
     if same.any():  # sorting by all three keys is ten times as slow, so only ties get it
-        tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
-        order[tied] = order[tied][np.lexsort(keys[:, order[tied]])]
+        tied = np.flatnonzero(same[1:] | same[:-1])
+        runs = np.cumsum(~same[tied], dtype=np.min_scalar_type(len(tied)))  # sorted by radix
+        rows = order[tied]
+        order[tied] = rows[np.lexsort([keys[0].take(rows), keys[1].take(rows), runs])]
         for key in keys[:2]:
-            same &= np.diff(key[order]) == 0
-    return order, np.r_[True, ~same]
+            ordered = key.take(order)
+            same[1:-1] &= ordered[1:] == ordered[:-1]
+    return order, ~same[:-1]
 
 
-def _thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
+def thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Keep up to `count` of `rows` at random, in their order."""
     if len(rows) <= count:
         return rows
@@ -67,7 +71,7 @@ def _thin(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 def _strays_among(distinct: np.ndarray) -> np.ndarray:
     """Mark the strays among distinct points in canonical order."""
-    return stray_points(distinct, _thin(distinct, PROBE, 0))
+    return stray_points(distinct, thin(distinct, PROBE, 0))
 
 
 def body_frame(points: np.ndarray, up: str) -> Frame:
@@ -100,7 +104,7 @@ class Body(NamedTuple):
 
 def _mesh_body(vertices: np.ndarray, faces: np.ndarray) -> Body:
     # Spikes can hold most of the area, and a fine detail most of the faces: try both centres.
-    stray = spikes(vertices, faces, vertices[_thin(faces[:, 0], PROBE, 0)])
+    stray = spikes(vertices, faces, vertices[thin(faces[:, 0], PROBE, 0)])
     kept = faces[~stray] if stray.any() else faces
     probe = _draw(vertices, kept, PROBE, 0)
     for find in (spikes, stray_components):
@@ -162,7 +166,7 @@ def _choose(scan: Scan, up: str, count: int, seed: int) -> np.ndarray:
 
     Choosing again among the chosen changes nothing, so a prepared shape embeds as its source does.
     """
-    chosen = _thin(body(scan, up).rows, count, seed)
+    chosen = thin(body(scan, up).rows, count, seed)
     while (apart := _strays_among(scan.points.take(chosen, 0))).any():  # cut off by the thinning
         chosen = chosen[~apart]
     return np.random.default_rng(seed).permutation(chosen)
