@@ -110,7 +110,7 @@ stages:
       data/settings/upsample.json, "data/prepared/${upsample.data}.h5",
       "models/encoders/${upsample.encoder}-${item.init}.safetensors",
       stages/upsample.py, stages/_finetuning.py, gsir/upsample, gsir/heads/upsample.py,
-      gsir/seeds.py, gsir/training,
+      gsir/heads/projector.py, gsir/seeds.py, gsir/training,
       gsir/data, gsir/modelfile.py, gsir/nn, gsir/ops, gsir/saved, gsir/store]
     outs:
       - models/upsample/${item.rate}x-${item.init}-${item.seed}

@@ -138,11 +138,14 @@ segment:
 upsample:
   data: parts
   encoder: parts
+  network: decoder  # decoder or projector
   rates: [2, 4]
   inits: [pretrained, scratch]
   seeds: [0]
   points: 512
   refinements: 2
+  meshes: 2
+  mesh_points: 256
   steps: 200
   batch_size: 16
   optimiser: adamw
