@@ -28,6 +28,27 @@ def over_seeds(trials: list[Trial], keys: Iterable[str]) -> Metrics:
     return summary
 
 
+def on_meshes(trials: list[Trial]) -> Metrics:
+    """Average an upsampler's scores on meshes, which are by input, by method and by score."""
+    seeds = [trial.metrics.get("meshes", {}) for trial in trials]
+    return {
+        kind: {
+            method: {key: fmean(seed[kind][method][key] for seed in seeds) for key in scores}
+            for method, scores in by_method.items()
+        }
+        for kind, by_method in seeds[0].items()
+    }
+
+
+def _shares_of_midpoints(trials: list[Trial]) -> Metrics:
+    return {
+        f"{kind}_chamfer_share": round(
+            scores["model"]["chamfer_x1e3"] / scores["midpoints"]["chamfer_x1e3"], 3
+        )
+        for kind, scores in on_meshes(trials).items()
+    }
+
+
 def _by_variant(variants: list[Variant], keys: Iterable[str]) -> Metrics:
     return {
         variant.name: {init: over_seeds(trials, keys) for init, trials in variant.trials.items()}
@@ -45,4 +66,7 @@ def summarise(outcomes: Outcomes) -> Metrics:
         summary["segment"] = _by_variant(outcomes.segmentation.variants, SEGMENTATION_SCORES)
     if outcomes.upsampling:
         summary["upsample"] = _by_variant(outcomes.upsampling.variants, UPSAMPLING_SCORES)
+        for name, _, by_init in outcomes.upsampling.variants:
+            for init, trials in by_init.items():
+                summary["upsample"][name][init] |= _shares_of_midpoints(trials)
     return summary

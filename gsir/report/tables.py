@@ -9,7 +9,13 @@ import pandas as pd
 from gsir.report import paper
 from gsir.report.differences import differences, flatten
 from gsir.report.outcomes import Metrics, Variant
-from gsir.report.summary import METHODS, SEGMENTATION_SCORES, UPSAMPLING_SCORES, over_seeds
+from gsir.report.summary import (
+    METHODS,
+    SEGMENTATION_SCORES,
+    UPSAMPLING_SCORES,
+    on_meshes,
+    over_seeds,
+)
 
 Rows = list[dict[str, str]]
 
@@ -44,6 +50,11 @@ STRESSES = {
     "c_drop_local": "ModelNet-C: holes cut",
     "c_add_global": "ModelNet-C: strays added",
     "c_add_local": "ModelNet-C: clumps added",
+}
+MESH_SCORES = {
+    "chamfer_x1e3": "Chamfer",
+    "hausdorff_x1e3": "Hausdorff",
+    "surface_x1e3": "surface distance",
 }
 FEW_SHOT = {f"{w}way_{s}shot": f"{w} classes, {s} shots" for w in (5, 10) for s in (10, 20)}
 
@@ -146,6 +157,30 @@ def upsampling(variants: list[Variant], with_paper: bool) -> Table:
                 row["paper, Table 6 (unit unstated)"] = printed
             rows.append(row)
     return Table(f"Chamfer distance × 10⁴, lower is better; seeds: {_seeds(variants)}", rows)
+
+
+def mesh_rows(scores: Metrics) -> Rows:
+    """Make a row for each method of scores by input and by method, with a column an input."""
+    rows: dict[str, dict[str, str]] = {}
+    for kind, by_method in scores.items():
+        for method, values in by_method.items():
+            row = rows.setdefault(method, {"method": method.replace("_", " ")})
+            row[f"{kind} input"] = " / ".join(f"{values[key]:.3f}" for key in MESH_SCORES)
+    return list(rows.values())
+
+
+def mesh_upsampling(variants: list[Variant]) -> list[Table]:
+    """Return one table, or none if no mesh was scored."""
+    rows: Rows = []
+    for _, rate, by_init in variants:
+        baselines: Rows = []
+        for init, trials in by_init.items():
+            if scores := on_meshes(trials):
+                model, *baselines = mesh_rows(scores)
+                rows.append({"rate": f"{rate}×"} | model | {"method": f"ours, {init}"})
+        rows += [{"rate": f"{rate}×"} | row for row in baselines]
+    caption = f"On generated meshes: {' / '.join(MESH_SCORES.values())} × 10³, lower is better"
+    return [Table(caption, rows)] if rows else []
 
 
 def _spelt(value: Any) -> str:

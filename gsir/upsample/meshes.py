@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from gsir.data.scan import Scan
 
-MARKERS, TRIED = 40_000, 8
+MARKERS, TRIED = 20_000, 12
 
 
 class Mesh:

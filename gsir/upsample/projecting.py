@@ -12,6 +12,7 @@ from gsir.training.draws import Draws
 from gsir.training.loop import Task
 from gsir.upsample.meshes import Mesh
 from gsir.upsample.surfaces import generated_surface
+from gsir.upsample.task import check_encoder
 
 SURFACES = 2000
 GIVEN, QUERIES, DENSE = 384, 512, 8192  # points a surface
@@ -20,21 +21,27 @@ POOL = 8 * GIVEN  # from which the given points are thinned
 
 def _sine(a: Tensor, b: Tensor) -> Tensor:
     """The sine of the angle between unit normals of either sign, smoothed at zero."""
-    cross = torch.linalg.cross(a, b)
+    cross = torch.linalg.cross(a, b, dim=0)
     return (dot(cross, cross) + 1e-4).sqrt()
+
+
+def _random_rows(draws: Draws, count: int) -> Tensor:
+    """Index distinct points of each surface. They lie in random order, so any run of them does."""
+    start = (draws.uniform(1).abs() * DENSE).long()
+    return (start + torch.arange(count, device=start.device)) % DENSE
 
 
 def _spoilt_sample(dense: Tensor, draws: Draws) -> Tensor:
     """Draw GIVEN points of each surface: even, in rows, random or between, and half with noise."""
     evenness, in_rows, noise = draws.uniform(3, 1, 1).unbind(1)
-    pool = gather_points(dense, draws.uniform(DENSE).topk(POOL, sorted=False).indices)
+    pool = gather_points(dense, _random_rows(draws, POOL))
     # Thinning a pool of no more points than are kept leaves them random.
     sizes = (GIVEN * (POOL / GIVEN) ** (0.5 + 2 * evenness).clamp(0, 1)).round().long()
     pool = gather_points(pool, torch.arange(POOL, device=pool.device) % sizes[:, 0])
     direction = draws.direction(3)[:, None]
-    squashed = pool - (4 * in_rows - 3).clamp(0, 0.8) * dot(pool, direction) * direction
+    squashed = pool - (4 * in_rows - 3).clamp(0, 0.8) * (pool @ direction.mT) * direction
     given = gather_points(pool, farthest_point_sample(squashed, GIVEN))
-    return given + 0.36 * (noise - 0.1).clamp_min(0) * draws.normal(GIVEN, 3)
+    return given + 0.42 * (noise - 0.1).clamp_min(0) * draws.normal(GIVEN, 3)
 
 
 def _queries(given: Tensor, dense: Tensor, draws: Draws) -> Tensor:
@@ -43,7 +50,7 @@ def _queries(given: Tensor, dense: Tensor, draws: Draws) -> Tensor:
     ranks = (7.5 + 6.49 * draws.uniform(count, 1)).round().long()
     others = knn(given, 15)[:, -count:].gather(2, ranks)[..., 0]
     midpoints = (given[:, -count:] + gather_points(given, others)) / 2
-    rows = draws.uniform(DENSE).topk(QUERIES - count, sorted=False).indices
+    rows = _random_rows(draws, QUERIES - count)
     deviations = 0.1 * 3.5 ** draws.uniform(QUERIES, 1)
     places = torch.cat([midpoints, gather_points(dense, rows)], dim=1)
     return places + deviations * draws.normal(QUERIES, 3)
@@ -56,6 +63,7 @@ class Projecting(Task):
 
     def __init__(self, encoder: Backbone, rate: int, seed: int) -> None:
         nn.Module.__init__(self)  # it reads no data set
+        check_encoder(encoder)
         torch.manual_seed(seed)
         self.network, self.rows, self._seed = Projector(encoder, rate), np.arange(SURFACES), seed
         self._surfaces: dict[int, Tensor] = {}
@@ -74,18 +82,19 @@ class Projecting(Task):
         dense = surfaces[..., :3].contiguous()
 
         def truth(points: Tensor) -> tuple[Tensor, ...]:
-            found = nearest(points.view(len(rows), -1, 3), dense)
-            return gather_points(surfaces, found).flatten(0, 1).chunk(2, dim=1)
+            """Return the nearest true point and its normal, for points (3, B · M)."""
+            found = nearest(points.T.unflatten(0, (len(rows), -1)), dense)
+            return gather_points(surfaces, found).flatten(0, 1).T.chunk(2)
 
         given = _spoilt_sample(dense, draws)
         queries = _queries(given, dense, draws)
         surfels, moved, normals = self.network(given, queries)
-        under_given, given_normals = truth(given)
+        under_given, given_normals = truth(surfels.points)
         under_moved, moved_normals = truth(moved)
         # The distance to the tangent plane is precise. The miss keeps points from sliding along
         # the surface, and brings them back from beyond its rim.
         distance = dot(moved - under_moved, moved_normals).abs().mean()
-        miss = (moved - truth(queries)[0]).square().sum(1).mean()
+        miss = (moved - truth(queries.flatten(0, 1).T)[0]).square().sum(0).mean()
         noise = dot(surfels.points + surfels.shifts - under_given, given_normals).abs().mean()
         normal = _sine(surfels.normals, given_normals).mean() + _sine(normals, moved_normals).mean()
         loss = distance + miss + 0.2 * noise + 0.05 * normal

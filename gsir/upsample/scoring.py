@@ -5,11 +5,13 @@ import torch
 from torch import Tensor
 
 from gsir.data.clouds import normalise
+from gsir.heads.projector import Projector
 from gsir.heads.upsample import Upsampler
 from gsir.ops import chamfer_distance, nearest_squared
 from gsir.progress import track
 from gsir.saved.subsets import POINTS_AT_ONCE, evaluating
 from gsir.store.shapes import Shapes
+from gsir.upsample.densify import densify
 
 
 def full_rows(shapes: Shapes, split: str, points: int) -> np.ndarray:
@@ -19,13 +21,16 @@ def full_rows(shapes: Shapes, split: str, points: int) -> np.ndarray:
 
 
 def upsample_rows(
-    network: Upsampler, shapes: Shapes, rows: np.ndarray, points: int
+    network: Upsampler | Projector, shapes: Shapes, rows: np.ndarray, points: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the input, the output and the target, whose first points are the input."""
     with evaluating(network) as device:
         target = torch.from_numpy(normalise(shapes.points(rows)[:, :points])).to(device)
         sparse = target[:, : points // network.rate].contiguous()
-        return sparse, network(sparse), target
+        if isinstance(network, Upsampler):
+            return sparse, network(sparse), target
+        dense = [densify(network, x, "y", len(x), network.rate) for x in sparse.cpu().numpy()]
+        return sparse, torch.from_numpy(np.stack(dense)).to(target), target
 
 
 def distances(sparse: Tensor, dense: Tensor, target: Tensor) -> dict[str, Tensor]:
@@ -40,7 +45,7 @@ def distances(sparse: Tensor, dense: Tensor, target: Tensor) -> dict[str, Tensor
 
 
 def score_upsampling(
-    network: Upsampler, shapes: Shapes, rows: np.ndarray, points: int
+    network: Upsampler | Projector, shapes: Shapes, rows: np.ndarray, points: int
 ) -> dict[str, float]:
     step = max(1, POINTS_AT_ONCE * network.rate // points)
     batches = [

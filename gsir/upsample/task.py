@@ -1,4 +1,4 @@
-"""Fine-tuning for upsampling."""
+"""Teaches a patch decoder on the shapes of a data set."""
 
 import numpy as np
 import torch
@@ -15,6 +15,11 @@ from gsir.training.loop import Task
 from gsir.training.views import augmented
 
 
+def check_encoder(encoder: Backbone) -> None:
+    if encoder.pose != "aligned":  # its features could not say which way to move a point
+        raise GsirError("upsample.encoder must name an encoder whose pose is aligned")
+
+
 class Upsampling(Task):
     def __init__(
         self,
@@ -26,8 +31,7 @@ class Upsampling(Task):
         seed: int,
     ) -> None:
         super().__init__(shapes, rows)
-        if encoder.pose != "aligned":  # its features could not say which way to move a point
-            raise GsirError("upsample.encoder must name an encoder whose pose is aligned")
+        check_encoder(encoder)
         torch.manual_seed(seed)
         self.params, self.network = params, Upsampler(encoder, rate, params.refinements)
 

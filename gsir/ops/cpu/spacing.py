@@ -1,8 +1,10 @@
-"""Kernels that space new points evenly on a surface, in time linear in their number."""
+"""Kernels that space new points evenly on a surface, in time linear in their number.
+
+Call their `serial` forms: threads take whole pieces of a cloud.
+"""
 
 import heapq
 
-import numba
 import numpy as np
 
 from gsir.ops.cpu.kernel import Kernel
@@ -66,43 +68,42 @@ def cell_centroids(
     The cell lies in the plane of two `axes` (M, 2, 3), within `reach` (M,). It is cut by the
     points `near` (M, K) as they lie in space, so the far side of a thin wall counts rightly.
     """
-    first, block = len(points) - len(near), 256
+    first = len(points) - len(near)
     angles = np.arange(CORNERS) * (2 * np.pi / CORNERS)
     cosines, sines = np.cos(angles), np.sin(angles)
-    for start in numba.prange(-(-len(near) // block)):
-        cell = np.empty((2, 2 * (CORNERS + near.shape[1]), 2))  # before and after a cut
-        for row in range(start * block, min((start + 1) * block, len(near))):
-            now, corners = 0, CORNERS
-            for c in range(CORNERS):
-                cell[0, c, 0], cell[0, c, 1] = reach[row] * cosines[c], reach[row] * sines[c]
-            for other in near[row]:
-                u = v = limit = 0.0
-                for i in range(3):
-                    step = points[other, i] - points[first + row, i]
-                    u, v = u + step * axes[row, 0, i], v + step * axes[row, 1, i]
-                    limit += step * step / 2
-                kept = 0
-                x0, y0 = cell[now, corners - 1, 0], cell[now, corners - 1, 1]
-                excess0 = x0 * u + y0 * v - limit
-                for c in range(corners):
-                    x, y = cell[now, c, 0], cell[now, c, 1]
-                    excess = x * u + y * v - limit
-                    if (excess > 0) != (excess0 > 0):
-                        share = excess0 / (excess0 - excess)
-                        cell[1 - now, kept, 0] = x0 + share * (x - x0)
-                        cell[1 - now, kept, 1] = y0 + share * (y - y0)
-                        kept += 1
-                    if not excess > 0:
-                        cell[1 - now, kept, 0], cell[1 - now, kept, 1] = x, y
-                        kept += 1
-                    x0, y0, excess0 = x, y, excess
-                now, corners = 1 - now, kept
-            area = u = v = 0.0
+    cell = np.empty((2, 4 * (CORNERS + near.shape[1]), 2))  # its corners before and after a cut
+    for row in range(len(near)):
+        now, corners = 0, CORNERS
+        for c in range(CORNERS):
+            cell[0, c, 0], cell[0, c, 1] = reach[row] * cosines[c], reach[row] * sines[c]
+        for other in near[row]:
+            u = v = limit = 0.0
+            for i in range(3):
+                step = points[other, i] - points[first + row, i]
+                u, v = u + step * axes[row, 0, i], v + step * axes[row, 1, i]
+                limit += step * step / 2
+            kept = 0
             x0, y0 = cell[now, corners - 1, 0], cell[now, corners - 1, 1]
+            excess0 = x0 * u + y0 * v - limit
             for c in range(corners):
                 x, y = cell[now, c, 0], cell[now, c, 1]
-                cross = x0 * y - x * y0
-                area, u, v = area + cross, u + (x0 + x) * cross, v + (y0 + y) * cross
-                x0, y0 = x, y
-            for i in range(3):
-                moves[row, i] = (u * axes[row, 0, i] + v * axes[row, 1, i]) / (3 * area + 1e-300)
+                excess = x * u + y * v - limit
+                if (excess > 0) != (excess0 > 0):
+                    share = excess0 / (excess0 - excess)
+                    cell[1 - now, kept, 0] = x0 + share * (x - x0)
+                    cell[1 - now, kept, 1] = y0 + share * (y - y0)
+                    kept += 1
+                if not excess > 0:
+                    cell[1 - now, kept, 0], cell[1 - now, kept, 1] = x, y
+                    kept += 1
+                x0, y0, excess0 = x, y, excess
+            now, corners = 1 - now, kept
+        area = u = v = 0.0
+        x0, y0 = cell[now, corners - 1, 0], cell[now, corners - 1, 1]
+        for c in range(corners):
+            x, y = cell[now, c, 0], cell[now, c, 1]
+            cross = x0 * y - x * y0
+            area, u, v = area + cross, u + (x0 + x) * cross, v + (y0 + y) * cross
+            x0, y0 = x, y
+        for i in range(3):
+            moves[row, i] = (u * axes[row, 0, i] + v * axes[row, 1, i]) / (3 * area + 1e-300)
