@@ -15,6 +15,7 @@ from gsir.upsample.surfaces import generated_surface
 from gsir.upsample.task import check_encoder
 
 SURFACES = 2000
+WIRE_EVERY = 40  # such a surface is squeezed until its points lie in a line, as a cable's do
 GIVEN, QUERIES, DENSE = 384, 512, 8192  # points a surface
 POOL = 8 * GIVEN  # from which the given points are thinned
 
@@ -71,7 +72,10 @@ class Projecting(Task):
     def _surface(self, row: int) -> Tensor:
         """Return a surface's points beside their normals, (DENSE, 6)."""
         if row not in self._surfaces:
-            mesh = Mesh(generated_surface(seed := derive_seed(self._seed, "surface", row)))
+            scan = generated_surface(seed := derive_seed(self._seed, "surface", row))
+            if row % WIRE_EVERY == 0:
+                scan.points[:, 1:] *= np.random.default_rng(seed).uniform(0.03, 0.15) ** 2
+            mesh = Mesh(scan)
             points, normals = mesh.sample(DENSE, seed)
             both = np.hstack([points * np.sqrt(GIVEN / mesh.area), normals], dtype=np.float32)
             self._surfaces[row] = self.tensor(both)

@@ -10,6 +10,7 @@ import numpy as np
 from gsir.ops.cpu.kernel import Kernel
 
 CORNERS = 8  # of the polygon that bounds a cell
+LEASH = 0.4  # the longest move, as a share of how far ahead a neighbour lies
 
 
 @Kernel
@@ -67,22 +68,24 @@ def cell_centroids(
 
     The cell lies in the plane of two `axes` (M, 2, 3), within `reach` (M,). It is cut by the
     points `near` (M, K) as they lie in space, so the far side of a thin wall counts rightly.
+    No point moves past its neighbours, which would widen a wire or a scan's rim.
     """
     first = len(points) - len(near)
     angles = np.arange(CORNERS) * (2 * np.pi / CORNERS)
     cosines, sines = np.cos(angles), np.sin(angles)
     cell = np.empty((2, 4 * (CORNERS + near.shape[1]), 2))  # its corners before and after a cut
+    flat = np.empty((near.shape[1], 2))  # the steps to the neighbours, within the plane
     for row in range(len(near)):
         now, corners = 0, CORNERS
         for c in range(CORNERS):
             cell[0, c, 0], cell[0, c, 1] = reach[row] * cosines[c], reach[row] * sines[c]
-        for other in near[row]:
+        for j, other in enumerate(near[row]):
             u = v = limit = 0.0
             for i in range(3):
                 step = points[other, i] - points[first + row, i]
                 u, v = u + step * axes[row, 0, i], v + step * axes[row, 1, i]
                 limit += step * step / 2
-            kept = 0
+            flat[j, 0], flat[j, 1], kept = u, v, 0
             x0, y0 = cell[now, corners - 1, 0], cell[now, corners - 1, 1]
             excess0 = x0 * u + y0 * v - limit
             for c in range(corners):
@@ -105,5 +108,10 @@ def cell_centroids(
             cross = x0 * y - x * y0
             area, u, v = area + cross, u + (x0 + x) * cross, v + (y0 + y) * cross
             x0, y0 = x, y
+        u, v = u / (3 * area + 1e-300), v / (3 * area + 1e-300)
+        ahead = 0.0
+        for j in range(near.shape[1]):
+            ahead = max(ahead, flat[j, 0] * u + flat[j, 1] * v)
+        share = min(1.0, LEASH * ahead / (u * u + v * v + 1e-300))
         for i in range(3):
-            moves[row, i] = (u * axes[row, 0, i] + v * axes[row, 1, i]) / (3 * area + 1e-300)
+            moves[row, i] = share * (u * axes[row, 0, i] + v * axes[row, 1, i])
