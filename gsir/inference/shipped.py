@@ -7,8 +7,8 @@ DEFAULT_MODEL = "general"  # of embed, classify, search and gsir.load()
 DEFAULT_SEGMENTER = "general-parts"
 
 
-def default_upsampler(rate: int | None) -> str:
-    return "upsample2x" if rate == 2 else "upsample4x"
+def default_upsampler(_rate: int | None) -> str:
+    return "upsample"  # one model serves every rate
 
 
 def shipped_models() -> dict[str, Path]:

@@ -13,11 +13,10 @@ from gsir.inference.shipped import default_upsampler, shipped_models
 from gsir.nn import Encoder
 from gsir.ops.cpu.spacing import cell_centroids, thin
 from gsir.training.draws import Draws
-from gsir.training.loop import Schedule, Trainer
 from gsir.upsample import growth
 from gsir.upsample.mesh_scoring import held_out_surfaces, score_on_meshes
 from gsir.upsample.projecting import Projecting
-from tests.helpers import changed, cloud
+from tests.helpers import cloud
 
 FAR = np.array([5e5, 4e6, 100])
 CPU = torch.device("cpu")
@@ -48,19 +47,17 @@ def test_a_point_between_four_moves_to_the_middle_of_its_rectangle():
     np.testing.assert_allclose(moves, [[0.5, -0.25, 0]], atol=1e-6)
 
 
-def test_training_lowers_the_distance_on_another_surface(params):
+def test_training_on_one_batch_reaches_every_weight_and_nears_the_surface():
     task = Projecting(Encoder([8], 4, dynamic=False), rate=4, seed=0)
-    task.rows = np.arange(1, 5)
-
-    def distance():
-        with torch.no_grad():
-            return task(np.arange(5, 9), Draws(0, 4, slice(None), CPU))["distance"]
-
-    start, settings = distance(), changed(params.upsample, batch_size=2, lr=0.003)
-    trainer = Trainer(task, Schedule("upsample", 0, 20, settings), CPU)
+    optimiser, distances = torch.optim.Adam(task.parameters(), 0.003), []
     for _ in range(20):
-        trainer.step()
-    assert distance() < 0.97 * start
+        terms = task(np.array([1]), Draws(0, 1, slice(None), CPU))
+        optimiser.zero_grad()
+        terms["loss"].backward()
+        optimiser.step()
+        distances.append(terms["distance"].item())
+    assert distances[-1] < 0.9 * distances[0]
+    assert all(weight.grad.any() for weight in task.parameters() if weight.ndim > 1)
 
 
 def test_the_default_model_is_small_and_beats_the_baselines_and_its_untrained_self(model):
