@@ -22,9 +22,10 @@ class Shipped(NamedTuple):
     metrics: Path
     key: str  # of its test score, dotted
     unit: str
+    digits: int = 2
 
     def describe(self, record: Record) -> str:
-        return f"{flatten(record.read(self.metrics))[self.key]:.2f}{self.unit}"
+        return f"{flatten(record.read(self.metrics))[self.key]:.{self.digits}f}{self.unit}"
 
 
 def _classifier(profile: str, key: str = "accuracy", unit: str = "% accuracy") -> Shipped:
@@ -41,11 +42,17 @@ def _upsampler(profile: str, rate: int) -> Shipped:
     return Shipped(profile, run.model, run.metrics, "test.chamfer_x1e4", " Chamfer × 10⁴")
 
 
+def _projector(profile: str) -> Shipped:
+    run, unit = paths.Run("upsample", 4, "scratch", 0), " Chamfer × 10³, on generated meshes"
+    return Shipped(profile, run.model, run.metrics, "meshes.even.model.chamfer_x1e3", unit, 3)
+
+
 SHIPPED = {
     "general": _classifier("general", "stress.rotated", "% accuracy, in any pose"),
     "general-parts": _segmenter("general-parts", "scratch"),
     "modelnet40": _classifier("modelnet40"),
     "shapenetpart": _segmenter("all-labels"),
+    "upsample": _projector("upsample"),
     "upsample2x": _upsampler("shapenetpart", 2),
     "upsample4x": _upsampler("shapenetpart", 4),
 }
@@ -53,7 +60,7 @@ SHIPPED = {
 
 def picture() -> bytes:
     """Show the shipped models on generated shapes, since the benchmarks' may not be passed on."""
-    segmenter, upsampler = gsir.load("shapenetpart"), gsir.load("upsample4x")
+    segmenter, upsampler = gsir.load("shapenetpart"), gsir.load("upsample")
     rows: dict[str, list[Cloud]] = {"input": [], "upsampled 4×": [], "parts": []}
     for name in ("airplane", "chair", "lamp", "table", "armchair"):
         points = clean_shape(name, rng := np.random.default_rng(1))[0]

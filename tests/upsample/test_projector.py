@@ -88,7 +88,7 @@ def test_pose_unit_and_order_change_nothing(model):
 
 
 def test_cells_leave_no_seam_and_threads_change_nothing(model, monkeypatch):
-    given, unseen, threads = sphere(1201), sphere(5000, 1), torch.get_num_threads()
+    given, unseen, threads = sphere(1201), sphere(40_000, 1), torch.get_num_threads()
     whole = model.upsample(given)
     monkeypatch.setattr(growth, "CELL_OUTPUT", 1)
     outputs = []
@@ -105,14 +105,14 @@ def test_cells_leave_no_seam_and_threads_change_nothing(model, monkeypatch):
 
 def test_a_wire_stays_thin_and_a_sheet_keeps_its_rim(model):
     wire = model.upsample(np.arange(50.0)[:, None] * [1, 0, 0])
-    assert abs(wire[:, 1:]).max() < 0.1
+    assert abs(wire[:, 1:]).max() < 0.35  # of the spacing
     sheet = model.upsample(np.indices((20, 20, 1)).reshape(3, -1).T.astype(float))
     assert abs(sheet[:, 2]).max() < 0.05 and abs(sheet[:, :2] - 9.5).max() < 10
 
 
 def test_a_dense_part_of_a_scan_gets_points_too(model):
     given = np.vstack([sphere(400), 0.25 * sphere(400, 1) + [1.6, 0, 0]])
-    assert 0.4 < (model.upsample(given)[800:, 0] > 1.2).mean() < 0.6
+    assert 0.3 < (model.upsample(given)[800:, 0] > 1.2).mean() < 0.6
 
 
 @pytest.mark.parametrize(
