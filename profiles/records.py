@@ -29,6 +29,7 @@ PUBLISHED = (
     "wide",
     "shapenetpart",
     "all-labels",
+    "upsample",
     "paper-long",
     "paper-ablation",
     "paper-low",
@@ -80,7 +81,10 @@ def _settings_in_use(params: Params) -> dict[str, Any]:
 
 
 def _data_problems(record: Record, wanted: Params) -> list[str]:
-    problems = []
+    problems: list[str] = []
+    uses_data = wanted.extract.enabled or paths.runs(wanted, "segment")
+    if wanted.upsample.network == "projector" and not uses_data:
+        return problems  # it learns from generated surfaces, and is scored on others
     for name, source in wanted.download.items():
         if not is_active(wanted, "download", name):
             continue

@@ -8,6 +8,7 @@ from typing import Self
 from gsir import runtime
 from gsir.data.scan import Columns
 from gsir.errors import GsirError
+from gsir.heads.projector import Projector
 from gsir.inference.inputs import Inputs, Sources
 from gsir.inference.shipped import shipped_models
 from gsir.modelfile import load_model
@@ -43,7 +44,7 @@ class LoadedModel:
 
     @property
     def takes_any_pose(self) -> bool:
-        return self.model.encoder.pose == "any"
+        return self.model.encoder.pose == "any" or isinstance(self.model.network, Projector)
 
     @cached_property
     def _upright(self) -> Model:

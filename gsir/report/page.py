@@ -147,6 +147,7 @@ def _segmentation(task: FineTuning, params: Params) -> Section:
 def _upsampling(task: FineTuning, params: Params) -> Section:
     with_paper = _with_paper(task.data, "shapenetpart", params)
     blocks: Blocks = [tables.upsampling(task.variants, with_paper)]
+    blocks += tables.mesh_upsampling(task.variants)
     if sparse := _shared_examples(task, "input"):
         clouds = {"input": sparse} | _examples(task, "output")
         clouds["target"] = _shared_examples(task, "target")

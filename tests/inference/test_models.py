@@ -147,7 +147,7 @@ def test_a_model_refuses_edited_code(monkeypatch, tmp_path, task, owner, name, e
         load_model(tmp_path / "m")
 
 
-@pytest.mark.parametrize("name", ["modelnet40", "shapenetpart", "upsample4x"])
+@pytest.mark.parametrize("name", ["modelnet40", "shapenetpart", "upsample", "upsample4x"])
 def test_a_proof_holds_with_other_kernels_and_a_callers_settings(monkeypatch, tmp_path, name):
     save_model(tmp_path / "m", gsir.load(name).model)
     monkeypatch.setattr(backend, "_kernels", lambda *_: import_module("gsir.ops.portable"))

@@ -24,6 +24,7 @@ TINY = """
     svm.folds=2 svm.repeats=1
     segment.percents=[5] segment.points=32 segment.steps=3
     upsample.rates=[2] upsample.inits=[pretrained] upsample.points=64 upsample.steps=3
+    upsample.meshes=1 upsample.mesh_points=32
 """.split()  # noqa: SIM905
 
 

@@ -17,6 +17,7 @@ def test_a_run_gives_the_headlines_and_an_offline_page(finished):
     )
     assert 0 < summary["segment"]["5pct"]["scratch"]["instance_miou"] < 100
     assert summary["upsample"]["2x"]["pretrained"]["repeat_chamfer_x1e4"] > 0
+    assert summary["upsample"]["2x"]["pretrained"]["noisy_chamfer_share"] > 0
     page = (finished.folder / "report/index.html").read_text()
     assert page.count("<img") == 9 and "not a benchmark" in page and "paper," not in page
     assert all(
