@@ -5,10 +5,7 @@ from pathlib import Path
 FOLDER = Path(__file__).parents[1] / "models"
 DEFAULT_MODEL = "general"  # of embed, classify, search and gsir.load()
 DEFAULT_SEGMENTER = "general-parts"
-
-
-def default_upsampler(rate: int | None) -> str:
-    return "upsample2x" if rate == 2 else "upsample4x"
+DEFAULT_UPSAMPLER = "upsample"
 
 
 def shipped_models() -> dict[str, Path]:

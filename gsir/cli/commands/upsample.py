@@ -5,7 +5,7 @@ import typer
 from gsir.cli.common import load
 from gsir.cli.options import Clouds, Format, Inputs, Picture, reading_options
 from gsir.files import printable
-from gsir.inference.shipped import default_upsampler
+from gsir.inference.shipped import DEFAULT_UPSAMPLER
 
 if TYPE_CHECKING:
     from gsir.inference.reading import Reading
@@ -21,8 +21,8 @@ def main(
         typer.Option("--rate", "-r", min=2, help="Output points for each input point. Default: 4."),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="As for the other commands; it sets the default rate.")
-    ] = None,
+        str, typer.Option(help="As for the other commands; it sets the default rate.")
+    ] = DEFAULT_UPSAMPLER,
     ending: Format = "ply",
     picture: Picture = False,
 ) -> None:
@@ -35,7 +35,7 @@ def main(
     from gsir.inference.wholes import dense_scan
     from gsir.writers.result import Result
 
-    loaded = load(model or default_upsampler(rate))
+    loaded = load(model)
     densify, targets = Densifier(loaded, rate, reading.up), Targets(inputs, out, f".{ending}")
     for whole in loaded.inputs(inputs, reading).wholes(densify):
         scan = dense_scan(whole)
