@@ -1,113 +1,81 @@
-"""What is measured: for each case, how to set up gsir's work and each peer's."""
+"""What is measured: for each case, how to set up gsir's work and each peer's.
 
-import tempfile
+A release's side runs with that release as `gsir`, so imports here must suit it too.
+"""
+
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from benchmarks import textbook
-from benchmarks.steps import GSIR, Work, pretraining_step, segmentation_step
+from benchmarks import plain, textbook
 from gsir import ops
-from gsir.nn import Encoder
+from gsir.nn import Encoder, pool
 
-PAPER = (32, 32, 64, 128, 256)
-
-
-class PygEncoder(textbook.Encoder):
-    def __init__(self, widths: tuple[int, ...], k: int) -> None:
-        from torch_geometric.nn import EdgeConv
-
-        super().__init__(widths, k)
-        self.layers = nn.ModuleList(
-            EdgeConv(
-                nn.Sequential(
-                    nn.Linear(2 * a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU(inplace=True)
-                )
-            )
-            for a, b in zip((3, *widths), widths, strict=False)
-        )
-
-    def forward(self, points: Tensor) -> Tensor:
-        rows = torch.arange(points.shape[:2].numel()).view(len(points), -1, 1)
-        outputs = [points]
-        for layer in self.layers:
-            sources = textbook.knn(outputs[-1].detach().mT, self.k) + rows[:, :1]
-            edges = torch.stack([sources.flatten(), rows.expand_as(sources).flatten()])
-            outputs.append(layer(outputs[-1].flatten(0, 1), edges).unflatten(0, (len(points), -1)))
-        return torch.cat(outputs[1:], dim=2)
+Work = Callable[[], object]
+WIDTHS = (32, 32, 64, 128, 256)
 
 
-def _encoder_work(
-    make: Callable[..., nn.Module],
-    batch: int,
-    points: int,
-    k: int,
-    widths: tuple[int, ...],
-    training: bool,
-) -> Work:
-    encoder, x = make(widths, k).train(training), torch.randn(batch, points, 3)
+class Size(NamedTuple):
+    batch: int
+    points: int
+    widths: tuple[int, ...]
+    k: int
+    dynamic: bool
+
+    def clouds(self) -> Tensor:
+        return torch.nn.functional.normalize(torch.randn(self.batch, self.points, 3), dim=2)
+
+    def flops(self, training: bool) -> int:
+        """Count the matrix products that remain without an edge tensor, those of kNN included."""
+        layers = list(pairwise((3, *self.widths)))
+        linear = sum(2 * a * b for a, b in layers) * (3 if training else 1)
+        searched = sum(a for a, _ in layers) if self.dynamic else 3
+        return 2 * self.batch * self.points * (linear + self.points * searched)
+
+
+SIZES = {
+    "the recipe's 64 × 256": Size(64, 256, WIDTHS, 12, dynamic=False),
+    "untuned 12 × 700, k = 16, widths 48-72-200, a graph a layer": Size(
+        12, 700, (48, 72, 200), 16, dynamic=True
+    ),
+}
+
+
+def _inference(size: Size, rounded: bool) -> Work:
+    encoder, x = Encoder(*size[2:]).eval(), size.clouds()
+    return ops.rounded_products(rounded)(torch.no_grad()(lambda: encoder.describe(x, 1)))
+
+
+def _training(size: Size) -> Work:
+    encoder, x = Encoder(*size[2:]), size.clouds()
+    counts = torch.full((size.batch,), size.points)
+    return lambda: encoder.summary(x, None, counts, 0).pooled.sum().backward()
+
+
+def _work(describe: Callable[[Tensor], Tensor], x: Tensor, training: bool) -> Work:
     if training:
-        return lambda: encoder(x).sum().backward()
-    return torch.no_grad()(lambda: encoder(x))
+        return lambda: describe(x).sum().backward()
+    return torch.no_grad()(lambda: describe(x))
 
 
-def _compiled_encoder(widths: tuple[int, ...], k: int) -> nn.Module:
-    encoder = textbook.Encoder(widths, k)
-    encoder.compile()
-    return encoder
+def _released(size: Size, training: bool) -> Work:
+    encoder = Encoder(*size[2:]).train(training)
+    return _work(lambda x: pool(encoder(x)), size.clouds(), training)
 
 
-ENCODERS: dict[str, Callable[..., nn.Module]] = {
-    "gsir": Encoder,
-    "textbook": textbook.Encoder,
-    "compiled": _compiled_encoder,
-    "PyG": PygEncoder,
-}
-# Batch, points, k, widths and whether it trains. The last two sizes were not tuned to.
-ENCODER_CASES = {
-    "forward + backward, 64 × 512": (64, 512, 20, PAPER, True),
-    "inference, 32 × 1,024": (32, 1024, 20, PAPER, False),
-    "forward + backward, 12 × 700, k = 16, widths 48-72-200": (12, 700, 16, (48, 72, 200), True),
-    "inference, 12 × 700, k = 16, widths 48-72-200": (12, 700, 16, (48, 72, 200), False),
-}
+def _compiled(size: Size, training: bool) -> Work:
+    encoder = plain.Encoder(*size[2:]).train(training)
+    encoder.compile(options={"freezing": not training})
+    return _work(encoder, size.clouds(), training)
 
 
-def encoder_flops(batch: int, points: int, _k: int, widths: tuple[int, ...], training: bool) -> int:
-    """Count the matrix products that remain without an edge tensor, those of kNN included."""
-    layers = list(zip((3, *widths), widths, strict=False))
-    linear = sum(2 * a * b for a, b in layers) * (3 if training else 1)
-    return 2 * batch * points * (linear + points * sum(a for a, _ in layers))
-
-
-def _stage_step() -> Work:
-    """The step of `pretraining_step`, as the pretrain stage runs it."""
-    from gsir.download.archive import write_zip
-    from gsir.download.demo import demo_files
-    from gsir.params import check_params
-    from gsir.preprocess.prepare import prepare
-    from gsir.pretrain.task import Pretraining
-    from gsir.store.shapes import Shapes
-    from gsir.training.loop import Trainer
-
-    pretrain = {
-        "epochs": 1000,
-        "augment": {"scale": 1, "shift": 0, "crop": 0, "rotation": "none"},
-        "loss": {"point_contrast": 0, "chamfer": 1, "projection": 0, "patch": "random"},
-        "encoders": {"objects": {"k": 20, "dynamic": True, "view_points": 512}, "parts": {}},
-    }
-    preprocess = {"objects": {"points": 1024}, "parts": {}}
-    params = check_params({"preprocess": preprocess, "pretrain": pretrain}, "the benchmark")
-    with tempfile.TemporaryDirectory() as folder:
-        raw, prepared = Path(folder, "raw.zip"), Path(folder, "shapes.h5")
-        write_zip(raw, demo_files(200))
-        prepare(raw, prepared, params.preprocess["objects"])
-        shapes = Shapes(prepared)
-    task = Pretraining(shapes, params.pretrain.recipe("objects"), seed=0)
-    return Trainer(task, task.schedule, torch.device("cpu")).step
+def _exported(runtime: Callable[[plain.Encoder, Tensor], Work], size: Size) -> Work:
+    return runtime(plain.Encoder(*size[2:]).eval(), size.clouds())
 
 
 def _tree_distances(queries: Tensor, points: Tensor, k: int) -> np.ndarray:
@@ -153,39 +121,40 @@ SEARCHES: dict[str, dict[str, Callable[[Tensor, Tensor], object]]] = {
 }
 
 
-def _large_cloud(dynamic: bool) -> Work:
-    return _encoder_work(partial(Encoder, dynamic=dynamic), 1, 100_000, 20, PAPER, training=False)
+def _matrix_product(multiply: Callable[[Tensor, Tensor], object]) -> Work:
+    return partial(multiply, torch.randn(1, 8192, 1024), torch.randn(1024, 1024))
 
 
-def _matrix_product(multiply: Callable[[Tensor, Tensor], Tensor]) -> Work:
-    return partial(multiply, torch.randn(8, 1024, 1024), torch.randn(1024, 1024))
-
-
+RELEASE, IN_FLOAT32 = "release", "gsir in float32"
 PEAK, PEAK_FLOPS = "matrix product, 8,192 × 1,024 × 1,024", 2 * 8192 * 1024**2
+FLOPS: dict[str, int] = {}
 CASES: dict[str, dict[str, Callable[[], Work]]] = {
     PEAK: {
         "gsir": partial(_matrix_product, ops.pointwise_linear),
-        "torch.matmul": partial(_matrix_product, torch.matmul),
-    },
-    **{
-        case: {name: partial(_encoder_work, make, *size) for name, make in ENCODERS.items()}
-        for case, size in ENCODER_CASES.items()
-    },
-    "pretraining step, 32 × 2 × 512": {
-        "gsir": _stage_step,
-        "textbook": partial(pretraining_step, textbook),
-    },
-    "segmentation step, 16 × 2,048": {
-        "gsir": partial(segmentation_step, GSIR),
-        "textbook": partial(segmentation_step, textbook),
-    },
-    **{
-        f"{case}, 32 × {points:,}": {
-            name: partial(_on_clouds, work, points) for name, work in sides.items()
-        }
-        for case, sides in SEARCHES.items()
-        for points in (512, 2048)
-    },
-    "100,000 points, one graph": {"gsir": partial(_large_cloud, False)},
-    "100,000 points, a graph a layer": {"gsir": partial(_large_cloud, True)},
+        "torch": partial(_matrix_product, torch.matmul),
+        "NumPy": partial(_matrix_product, lambda a, b: a.numpy() @ b.numpy()),
+    }
+}
+for name, size in SIZES.items():
+    FLOPS[case := f"inference, {name}"] = size.flops(training=False)
+    CASES[case] = {
+        "gsir": partial(_inference, size, rounded=True),
+        IN_FLOAT32: partial(_inference, size, rounded=False),
+        RELEASE: partial(_released, size, training=False),
+        "compiled": partial(_compiled, size, training=False),
+        "OpenVINO": partial(_exported, plain.on_openvino, size),
+        "ONNX Runtime": partial(_exported, plain.on_onnx_runtime, size),
+    }
+    FLOPS[case := f"forward + backward, {name}"] = size.flops(training=True)
+    CASES[case] = {
+        "gsir": partial(_training, size),
+        RELEASE: partial(_released, size, training=True),
+        "compiled": partial(_compiled, size, training=True),
+    }
+for name, sides in SEARCHES.items():
+    CASES[f"{name}, 32 × 2,048"] = {
+        side: partial(_on_clouds, work, 2048) for side, work in sides.items()
+    }
+CASES["one cloud of 100,000 points"] = {
+    "gsir": partial(_inference, Size(1, 100_000, WIDTHS, 20, dynamic=False), rounded=True)
 }

@@ -130,12 +130,12 @@ def _measure(command: str) -> tuple[float, float]:
 
 
 def main(
-    only: Annotated[str, typer.Argument(help="Run the cases whose name holds this.")] = "",
+    only: Annotated[list[str] | None, typer.Argument(help="Words of the cases to run.")] = None,
 ) -> None:
     """Print each command's time and peak memory as a Markdown table."""
     print("| command | time | memory |\n|---|---|---|")
     for case, (set_up, command) in CASES.items():
-        if only not in case:
+        if only and not any(word in case for word in only):
             continue
         with TemporaryDirectory() as folder, chdir(folder):
             create_project(Path())

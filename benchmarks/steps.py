@@ -1,4 +1,4 @@
-"""Training steps on random clouds, built from gsir's parts or the textbook's. Needs no data."""
+"""A training step on random clouds, built from gsir's parts or the textbook's. Needs no data."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -6,9 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from gsir.heads.segment import PartHead
 from gsir.nn import Encoder, pool
 from gsir.nn.layers import PatchDecoder
 from gsir.ops import chamfer_distance, gather_points
@@ -18,7 +16,6 @@ Work = Callable[[], object]
 GSIR = SimpleNamespace(
     Encoder=Encoder,
     PatchDecoder=PatchDecoder,
-    PartHead=PartHead,
     pool=pool,
     chamfer_distance=chamfer_distance,
 )
@@ -50,14 +47,3 @@ def pretraining_step(parts: Any, device: str = "cpu", compiled: bool = False) ->
         )
 
     return _adam_step([encoder, decoder], torch.compile(loss) if compiled else loss)
-
-
-def segmentation_step(parts: Any) -> Work:
-    """16 shapes of 2,048 points, with 16 categories and 50 parts."""
-    encoder, head = parts.Encoder((64,) * 4), parts.PartHead(256, 16, 50)
-    points, labels = torch.randn(16, 2048, 3), torch.randint(50, (16 * 2048,))
-    categories = torch.arange(16)
-    return _adam_step(
-        [encoder, head],
-        lambda: functional.cross_entropy(head(encoder(points), categories).flatten(0, 1), labels),
-    )

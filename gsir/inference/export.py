@@ -26,7 +26,8 @@ def export_onnx(module: FeatureModule, path: Path) -> None:
     if not find_spec("onnxscript"):
         raise GsirError("ONNX export needs an extra: pip install 'gsir[export]'")
     example = torch.rand(2, 3 * module.most_points, 3)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists absent libraries' operators
+    for library in ("torch.onnx", "onnxscript"):  # they list what they skip, which is no concern
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             module,

@@ -46,15 +46,15 @@ def nearest(queries: Tensor, points: Tensor) -> Tensor:
 
 
 def farthest(x: Tensor, count: int) -> Tensor:
-    chosen = [x.new_zeros(x.shape[0], 1, dtype=torch.long)]
-    gap = torch.full_like(x[..., 0], torch.inf)
-    planes, places = x.mT.contiguous(), torch.arange(x.shape[1], device=x.device)
+    """An exported graph repeats the loop's body, which is therefore kept to few operations."""
+    chosen = [x.new_zeros(x.shape[0], 1, 1, dtype=torch.long)]
+    planes, gap = x.mT.contiguous(), torch.full_like(x[:, None, :, 0], torch.inf)
     for _ in range(count - 1):
-        latest = planes.gather(2, chosen[-1][:, None].expand(-1, 3, -1))
-        gap = gap.minimum((planes - latest).square().sum(1))
-        gap = gap.masked_fill(places == chosen[-1], -1.0)
-        chosen.append(gap.argmax(1, keepdim=True))
-    return torch.cat(chosen, 1)
+        latest = planes.gather(2, chosen[-1].expand(-1, 3, 1))
+        gap = gap.minimum((planes - latest).square().sum(1, keepdim=True))
+        gap = gap.scatter(2, chosen[-1], -1.0)
+        chosen.append(gap.argmax(2, keepdim=True))
+    return torch.cat(chosen, 2)[:, 0]
 
 
 def window_moments(centres: Tensor, points: Tensor, counts: Tensor, reach: float) -> Tensor:
