@@ -65,7 +65,8 @@ class Bench:
     def __init__(self, folder: Path, shapes: int) -> None:
         self.folder, self.shapes, self.stored = folder, shapes, shapes // 8
         self.sides = Project(folder / "today", False), Project(folder / "release", True)
-        self.clouds, self.prepare, self.peak = map(cache, (self._clouds, self._prepare, self._peak))
+        self.clouds, self.peak = cache(self._clouds), cache(self._peak)
+        self.prepare = cache(self._prepare)
 
     def _peak(self) -> float:
         return PEAK_FLOPS / min(measure(PEAK, side)[0] for side in ("gsir", "NumPy"))

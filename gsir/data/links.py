@@ -61,9 +61,10 @@ def within_reach(points: np.ndarray, others: np.ndarray, reach: np.ndarray) -> n
         x, y, z, near[row] = points[row, 0], points[row, 1], points[row, 2], False
         for tried in range(count):
             other = start + (-(tried + 1) // 2 if tried % 2 else tried // 2)
-            other = np.uint64(other + count * ((other < 0) - (other >= count)))
-            dx, dy, dz = others[other, 0] - x, others[other, 1] - y, others[other, 2] - z
+            other += count * ((other < 0) - (other >= count))
+            at = np.uint64(other)
+            dx, dy, dz = others[at, 0] - x, others[at, 1] - y, others[at, 2] - z
             if dx * dx + dy * dy + dz * dz <= reach[row] * reach[row]:
-                near[row], start = True, np.int64(other)
+                near[row], start = True, other
                 break
     return near

@@ -40,7 +40,7 @@ def export_onnx(module: FeatureModule, path: Path) -> None:
         )
     assert program is not None
     graph = program.model.graph
-    batch, count, _ = map(str, graph.inputs[0].shape)
+    batch, count, _ = map(str, graph.inputs[0].shape or ())
     program.rename_axes({batch: "batch", count: "count"})
     for node in graph.all_nodes():  # these hold stack traces, with this machine's paths
         node.metadata_props.clear()

@@ -11,7 +11,7 @@ from gsir.inference.inputs import Axis, check_axis
 from gsir.inference.loaded import LoadedModel
 from gsir.inference.shipped import DEFAULT_MODEL
 from gsir.nn import Backbone
-from gsir.ops import gather_points
+from gsir.ops import gather_points, lesser
 from gsir.saved import size
 from gsir.saved.model import Model
 
@@ -71,12 +71,12 @@ class FeatureModule(nn.Module):
         if points.ndim != 3 or points.shape[2] != 3:
             raise ValueError(f"points must be (B, N, 3), not {tuple(points.shape)}")
         total = points.shape[1]
-        count = torch.sym_min(total, self.most_points)
+        count = lesser(total, self.most_points)
         places = torch.arange(count, device=points.device)
         orders = self.shuffles[:, count * (count - 1) // 2 + places].long()
         # Not a matrix product, which a host may have allowed to round.
         points = _in_canonical_order((points[..., None] * self.turn).sum(2))
-        spaced = torch.sym_min(total, 2 * self.most_points)  # more are first thinned evenly
+        spaced = lesser(total, 2 * self.most_points)  # more are first thinned evenly
         chosen = self.choices.flatten()[(spaced - count) * self.most_points + orders[0]]
         points = points[:, chosen.long() * total // spaced]
         points = points - points[:, :1]  # so that a far cloud's mean is precise
@@ -96,7 +96,7 @@ class FeatureModule(nn.Module):
     def _pooled(self, points: Tensor, passes: Tensor, usual: int) -> Tensor:
         """Average over the subsets of `gsir.saved.subsets.cover`."""
         batch, count, _ = points.shape
-        length = torch.sym_min(count, usual)
+        length = lesser(count, usual)
         starts = torch.arange((count + usual - 1) // usual, device=points.device) * length
         places = starts[:, None] + torch.arange(length, device=points.device)
         subsets = passes.repeat(1, 2)[:, places].flatten(0, 1)

@@ -58,7 +58,8 @@ class Encoder(Backbone):
     """Stacked EdgeConvs with their outputs joined: (B, N, 3) → (B, N, sum(widths)).
 
     With `dynamic`, each layer finds neighbours among its own inputs; otherwise all layers share
-    the graph on the coordinates.
+    the graph on the coordinates. `summary` and `describe` pool without joining the outputs, so
+    what must hold for all three belongs in `_run`.
     """
 
     def __init__(
@@ -82,7 +83,7 @@ class Encoder(Backbone):
         if not (self.training and fused_kernels(points.detach())):
             return super().summary(points, up, counts, rows)
         outputs, taken, pooled = self._run(
-            lambda layer, *inputs: scale_relu_pool(*layer.peak(*inputs), rows), points
+            lambda layer, *inputs: scale_relu_pool(*layer.peak(*inputs), count=rows), points
         )
         return Summary(outputs, torch.cat(pooled, 2).flatten(1), torch.cat(taken, 2))
 

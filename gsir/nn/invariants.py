@@ -13,6 +13,7 @@ from gsir.ops import (
     farthest_point_sample,
     gather_points,
     knn_around,
+    lesser,
     outer,
     step_invariants,
     window_moments,
@@ -46,7 +47,7 @@ def _standardise(points: Tensor, shares: Tensor) -> Tensor:
 def _spread_centres(points: Tensor, count: int) -> Tensor:
     """Sample from the outermost point on, so that the points' order does not matter."""
     outermost = points.square().sum(2).argmax(1, keepdim=True)
-    most = torch.sym_min(count, points.shape[1])
+    most = lesser(count, points.shape[1])
     steps = count if torch.compiler.is_exporting() else most  # a graph unrolls a fixed number
     chosen = farthest_point_sample(torch.cat([gather_points(points, outermost), points], 1), steps)
     chosen = chosen[:, torch.arange(most, device=points.device)]

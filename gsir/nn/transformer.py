@@ -10,7 +10,7 @@ from gsir.nn import invariants as geometry
 from gsir.nn.base import Backbone, Pose
 from gsir.nn.layers import Pointwise
 from gsir.nn.pooling import pool
-from gsir.ops import gather_points, max_in_groups, pair_attention, pair_layers
+from gsir.ops import gather_points, lesser, max_in_groups, pair_attention, pair_layers
 from gsir.ops.backend import has_bfloat16
 
 HEADS, PAIR_WIDTH = 4, 32
@@ -88,9 +88,7 @@ class InvariantEncoder(Backbone):
     def forward(self, points: Tensor, up: Tensor | None = None) -> Tensor:
         features, centres = self._at_centres(points, up)
         squared = torch.cdist(points, gather_points(points, centres)).square()
-        squared, near = squared.topk(
-            torch.sym_min(BLENDED_CENTRES, centres.shape[1]), largest=False
-        )
+        squared, near = squared.topk(lesser(BLENDED_CENTRES, centres.shape[1]), largest=False)
         weights = 1 / (squared + 0.01 * squared[..., -1:] + 1e-12)
         weights = weights / weights.sum(2, keepdim=True)
         blend = weights.new_zeros(*near.shape[:2], centres.shape[1]).scatter_(2, near, weights)

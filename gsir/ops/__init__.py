@@ -4,6 +4,7 @@ from gsir.ops import forks  # noqa: F401
 from gsir.ops.dense import (
     gather_points,
     gram,
+    lesser,
     max_in_groups,
     max_over_points,
     outer,
@@ -32,6 +33,7 @@ __all__ = [
     "gram",
     "knn",
     "knn_around",
+    "lesser",
     "max_in_groups",
     "max_over_points",
     "nearest",

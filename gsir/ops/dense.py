@@ -6,7 +6,7 @@ does not, so with AVX-512 products are posed as 1×1 convolutions. Without it th
 their backward pass takes twice as long.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -77,6 +77,11 @@ def max_in_groups(x: Tensor, size: int) -> Tensor:
 def sort_rows(x: Tensor) -> Tensor:
     """Sort each row of (B, N). NumPy's sort is vectorised, and ten times as fast on the CPU."""
     return torch.from_numpy(np.sort(x.numpy())) if x.is_cpu else x.sort(1).values
+
+
+def lesser(a: int, b: int) -> int:
+    """As `min`, which `torch.export` can follow for a size that is left free."""
+    return cast(int, torch.sym_min(a, b))
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gsir.ops.backend import fused_kernels, kernels_for
-from gsir.ops.dense import gather_points
+from gsir.ops.dense import gather_points, lesser
 
 
 def _check_clouds(name: str, x: Tensor, channels: int | None = None) -> None:
@@ -23,13 +23,13 @@ def knn(x: Tensor, k: int) -> Tensor:
     _check_clouds("x", x)
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}")
-    return kernels_for(x).knn(x.detach(), torch.sym_min(k, x.shape[1]))
+    return kernels_for(x).knn(x.detach(), lesser(k, x.shape[1]))
 
 
 def knn_around(x: Tensor, centres: Tensor, k: int) -> Tensor:
     """As `knn` for the points that `centres` (B, M) indexes, in any order: (B, M, min(k, N))."""
     _check_clouds("x", x, 3)
-    k = torch.sym_min(k, x.shape[1])
+    k = lesser(k, x.shape[1])
     if kernels := fused_kernels(x):
         return kernels.knn_around(x, centres, k)
     places = gather_points(x, centres)

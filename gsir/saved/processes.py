@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from tempfile import TemporaryFile
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,11 @@ from gsir.nn.ranks import rank, world_size
 
 Arrays = dict[str, np.ndarray]
 PATIENCE = timedelta(days=7)  # shares can be very uneven, and torchrun ends all if one dies
+
+
+def _patient_group() -> Any:
+    """A group for CPU tensors, whatever the device."""
+    return distributed.new_group(backend="gloo", timeout=PATIENCE)
 
 
 def own_part[T](jobs: Sequence[T]) -> Sequence[T]:
@@ -28,7 +34,7 @@ def gathered(messages: Iterable[Arrays]) -> Iterator[Arrays]:
     if world_size() == 1:
         yield from messages
         return
-    group = distributed.new_group(backend="gloo", timeout=PATIENCE)
+    group = _patient_group()
     if rank() > 0:
         with TemporaryFile() as spool:
             sizes = [spool.write(save(message)) for message in messages]
@@ -52,6 +58,6 @@ def gathered(messages: Iterable[Arrays]) -> Iterator[Arrays]:
 def summed(array: np.ndarray) -> np.ndarray:
     """Add up every process's array in place."""
     if world_size() > 1:
-        group = distributed.new_group(backend="gloo", timeout=PATIENCE)
+        group = _patient_group()
         distributed.all_reduce(torch.from_numpy(array), group=group)
     return array

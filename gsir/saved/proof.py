@@ -1,5 +1,6 @@
 """A model's outputs on a few probe clouds, saved with it to show that other code runs it alike."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
@@ -12,9 +13,12 @@ import torch
 from torch import Tensor
 
 from gsir.data.scan import Scan
-from gsir.nn.base import Headed
+from gsir.nn.base import Backbone, Headed
+from gsir.nn.pooling import pool
 from gsir.saved.model import Model
 from gsir.saved.subsets import evaluating
+
+logger = logging.getLogger(__name__)
 
 PREFIX = "proof."
 PROBES, POINTS = 4, 96
@@ -40,7 +44,7 @@ def _plain_arithmetic() -> Iterator[None]:
             onednn.enabled = was_enabled
 
 
-def _outputs(model: Model, probes: Tensor) -> dict[str, Tensor]:
+def _outputs(model: Model, probes: Tensor, with_points: bool = True) -> dict[str, Tensor]:
     """Run a model that is on the CPU. Each output has one row a probe."""
     # Every subset holds a whole probe, so that NumPy's random streams, which may change, decide
     # nothing.
@@ -51,7 +55,21 @@ def _outputs(model: Model, probes: Tensor) -> dict[str, Tensor]:
         outputs = {"features": torch.from_numpy(model.embed(clouds, exact=True))}
         if isinstance(network, Headed):
             outputs["head"] = network.probe(probes)[:, -KEPT_POINTS:]
+        elif with_points:
+            outputs["points"] = network(probes)[:, -KEPT_POINTS:]
     return {name: rows.flatten(1).nan_to_num(0, 0, 0) for name, rows in outputs.items()}
+
+
+def _check_pooling(encoder: Backbone, probes: Tensor) -> None:
+    """Fast paths pool without calling `forward`, and must not silently miss an edit to it."""
+    with _plain_arithmetic(), evaluating(encoder):
+        plain = pool(encoder.summarise(probes, None, torch.full((PROBES,), POINTS)))
+        gaps = (encoder.describe(probes, 1) - plain).norm(dim=1)
+    if (gaps > TOLERANCE * plain.norm(dim=1)).all():
+        logger.warning(
+            f"note: {type(encoder).__name__}.describe differs from its pooled `forward`. An edit "
+            "to `forward` alone reaches neither a shape's features nor pretraining's `summary`"
+        )
 
 
 def make_proof(model: Model) -> dict[str, Tensor]:
@@ -59,6 +77,7 @@ def make_proof(model: Model) -> dict[str, Tensor]:
     points = np.random.default_rng(0).uniform(-1, 1, (PROBES, POINTS, 3)) * [0.7, 0.5, 0.3]
     probes = torch.from_numpy(points.astype(np.float32))
     on_cpu = replace(model, network=deepcopy(model.network).cpu())
+    _check_pooling(on_cpu.encoder, probes)
     return {"probes": probes} | _outputs(on_cpu, probes)
 
 
@@ -69,7 +88,7 @@ def proof_holds(model: Model, proof: Mapping[str, Tensor]) -> bool:
     neighbours in even one.
     """
     agrees = []
-    for name, rows in _outputs(model, proof["probes"]).items():
+    for name, rows in _outputs(model, proof["probes"], "points" in proof).items():
         if rows.shape != proof[name].shape:
             return False
         agrees.append((rows - proof[name]).norm(dim=1) <= TOLERANCE * proof[name].norm(dim=1))

@@ -131,7 +131,7 @@ def scaled(function):
     ("task", "owner", "name", "edit"),
     [
         ("embed", Encoder, "forward", scaled),
-        ("embed", import_module("gsir.nn.encoder"), "pool", scaled),
+        ("embed", Encoder, "describe", scaled),
         ("embed", clouds.Frame, "enter", scaled),
         ("segment", PartHead, "forward", scaled),
         ("upsample", PatchDecoder, "DAMPING", lambda old: 1.1 * old),
@@ -157,6 +157,14 @@ def test_a_proof_holds_with_other_kernels_and_a_callers_settings(monkeypatch, tm
     assert torch.get_num_threads() == threads and torch.backends.mkldnn.enabled
 
 
+def test_saving_warns_of_an_edit_that_the_fast_paths_miss(monkeypatch, tmp_path, caplog):
+    save_model(tmp_path / "m", small())
+    assert not caplog.text
+    monkeypatch.setattr(Encoder, "forward", scaled(Encoder.forward))
+    save_model(tmp_path / "m", small())
+    assert "Encoder.describe differs from its pooled `forward`" in caplog.text
+
+
 def test_a_proof_survives_a_tie_in_some_probes_but_not_a_change_in_all():
     stored = proof.make_proof(model := small())
     stored["features"][1:] *= 1.01
@@ -180,14 +188,14 @@ def test_saving_and_loading_repeat_exactly_and_leave_the_caller_alone(tmp_path):
 def test_the_advice_leads_to_a_projects_own_code(monkeypatch, tmp_path):
     shutil.copytree(modelfile.PACKAGE, tmp_path / "gsir", ignore=shutil.ignore_patterns("models"))
     with (tmp_path / "gsir/nn/encoder.py").open("a") as code:
-        code.write("_plain = Encoder.forward\n")
-        code.write("Encoder.forward = lambda *a, **k: 2 * _plain(*a, **k)\n")
+        code.write("_plain = Encoder.describe\n")
+        code.write("Encoder.describe = lambda *a, **k: 2 * _plain(*a, **k)\n")
     # The copy would compile its own fast kernels.
     with (tmp_path / "gsir/ops/backend.py").open("a") as code:
         code.write("_kernels = lambda *_: import_module('gsir.ops.portable')\n")
     with monkeypatch.context() as edit:
-        plain = Encoder.forward
-        edit.setattr(Encoder, "forward", lambda *a, **k: 2 * plain(*a, **k))
+        plain = Encoder.describe
+        edit.setattr(Encoder, "describe", lambda *a, **k: 2 * plain(*a, **k))
         save_model(path := tmp_path / "models/m", small())
         expected = gsir.load(path).embed(SHAPES[0])
     with pytest.raises(gsir.GsirError, match=f"`python -m gsir` .* in {tmp_path}$"):

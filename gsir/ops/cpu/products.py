@@ -46,7 +46,7 @@ def aligned(size: int) -> Array:
 
 
 @helper
-def share(thread: int, threads: int, jobs: int) -> tuple[int, int]:
+def share(thread: int, threads: int, jobs: int) -> tuple[Any, Any]:
     """Return the start and stop of a thread's jobs."""
     return np.int64(thread) * jobs // threads, (np.int64(thread) + 1) * jobs // threads
 
