@@ -101,7 +101,7 @@ class Bench:
         what, today = f"`embed`, {self.shapes:,}", self.sides[0]
         for side in self.sides:  # compiles the kernels
             side.time(*self._command("modelnet40", 40))
-        ways = {
+        ways: dict[str, list[str | Path]] = {
             "arrays from Python": ["-c", FROM_PYTHON, "modelnet40", self.clouds(self.shapes)[0]],
             "files by the command": self._command("modelnet40", self.shapes),
         }

@@ -83,7 +83,7 @@ class Encoder(Backbone):
         if not (self.training and fused_kernels(points.detach())):
             return super().summary(points, up, counts, rows)
         outputs, taken, pooled = self._run(
-            lambda layer, *inputs: scale_relu_pool(*layer.peak(*inputs), count=rows), points
+            lambda layer, x, graph: scale_relu_pool(*EdgeConv.peak(layer, x, graph), rows), points
         )
         return Summary(outputs, torch.cat(pooled, 2).flatten(1), torch.cat(taken, 2))
 
