@@ -25,6 +25,7 @@ test: .venv/installed
 
 bench: .venv/installed
 	python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	python -m benchmarks.release $(ARGS)
 	python -m benchmarks.cpu $(ARGS)
 	python -m benchmarks.commands $(ARGS)
 

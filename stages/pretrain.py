@@ -1,6 +1,3 @@
-import os
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,12 +14,10 @@ def main(
 
     Set GSIR_TORCHRUN to torchrun's options to train in several processes.
     """
-    from stages._stage import begin
+    from stages._stage import begin, relaunch_under_torchrun
 
     params = begin("pretrain", name)
-    if options := os.environ.pop("GSIR_TORCHRUN", None):
-        torchrun = [sys.executable, "-m", "torch.distributed.run", *shlex.split(options)]
-        os.execv(sys.executable, [*torchrun, "-m", "stages.pretrain", name])
+    relaunch_under_torchrun("pretrain", name)
 
     from gsir import runtime
     from gsir.files import write_csv, write_json

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from gsir.errors import GsirError
 from gsir.nn.layers import projection_head
-from gsir.nn.pooling import pool_and_take
 from gsir.params.pretrain import Recipe
 from gsir.pretrain.encoders import make_encoders
 from gsir.pretrain.losses import Batch, Term
@@ -73,11 +72,11 @@ class Pretraining(Task):
         views = subsample(clouds, self.view_points, self.recipe.sampler)
         first, second = (up_directions(self.encoder.pose, augment, draws) for _ in range(2))
         up = None if first is None or second is None else torch.cat([first, second])
-        features = self.encoder.summarise(views, up, counts.clamp_max(self.view_points))
-        pooled, some_features = pool_and_take(features, SCORED_POINTS)
+        counts = counts.clamp_max(self.view_points)
+        parts, pooled, some_features = self.encoder.summary(views, up, counts, SCORED_POINTS)
         keys = self.shape_head(pooled[:, None])[:, 0]
         labels = self.tensor(self.shapes.index.labels[rows]).repeat(2)
-        return Batch(clouds, views, features, pooled, some_features, keys, labels, draws)
+        return Batch(clouds, views, parts, pooled, some_features, keys, labels, draws)
 
     def forward(self, rows: np.ndarray, draws: Draws) -> dict[str, Tensor]:
         batch = self._encode(rows, draws)

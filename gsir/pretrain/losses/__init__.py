@@ -4,9 +4,10 @@ Each is a module here with a subclass of `Term` named `Loss`, and a weight of th
 under `pretrain.loss` in gsir/params/defaults.yaml.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from gsir.params.pretrain import LossSettings
@@ -18,12 +19,17 @@ class Batch(NamedTuple):
 
     clouds: Tensor  # (2B, N, 3): the whole augmented clouds
     views: Tensor  # (2B, n, 3): their subsamples
-    features: Tensor  # (2B, n, C); an invariant encoder has fewer rows, for its centres
+    parts: Sequence[Tensor]  # of `features`, which few terms need joined
     pooled: Tensor  # (2B, 2C)
     some_features: Tensor  # the first few rows of `features`
     keys: Tensor  # (2B, D): `pooled`, projected for the contrast
     labels: Tensor  # (2B,): the shapes' classes
     draws: Draws
+
+    @property
+    def features(self) -> Tensor:
+        """(2B, n, C); an invariant encoder has fewer rows, for its centres."""
+        return torch.cat(list(self.parts), 2)
 
 
 class Term(nn.Module):
