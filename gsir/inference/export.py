@@ -26,7 +26,8 @@ def export_onnx(module: FeatureModule, path: Path) -> None:
     if not find_spec("onnxscript"):
         raise GsirError("ONNX export needs an extra: pip install 'gsir[export]'")
     example = torch.rand(2, 3 * module.most_points, 3)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists absent libraries' operators
+    for library in ("torch.onnx", "onnxscript"):  # they list what they skip, which is no concern
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             module,
@@ -39,7 +40,7 @@ def export_onnx(module: FeatureModule, path: Path) -> None:
         )
     assert program is not None
     graph = program.model.graph
-    batch, count, _ = map(str, graph.inputs[0].shape)
+    batch, count, _ = map(str, graph.inputs[0].shape or ())
     program.rename_axes({batch: "batch", count: "count"})
     for node in graph.all_nodes():  # these hold stack traces, with this machine's paths
         node.metadata_props.clear()
