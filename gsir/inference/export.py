@@ -24,7 +24,7 @@ def _stable_sort(x: Any, stable: bool, dim: int, descending: bool = False) -> An
 def export_onnx(module: FeatureModule, path: Path) -> None:
     """Write one file whose graph maps `points` (batch, count, 3) to `features` (batch, D)."""
     if not find_spec("onnxscript"):
-        raise GsirError("ONNX export needs an extra: pip install 'gsir[export]'")
+        raise GsirError("ONNX export needs an extra: in gsir's folder, pip install '.[export]'")
     example = torch.rand(2, 3 * module.most_points, 3)
     for library in ("torch.onnx", "onnxscript"):  # they list what they skip, which is no concern
         logging.getLogger(library).setLevel(logging.ERROR)
