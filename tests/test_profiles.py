@@ -39,6 +39,9 @@ def test_a_shipped_profile_uses_real_data_and_no_quarter_turns_on_benchmarks(mon
     profile = load_profile(name)
     assert profile.base == "defaults"
     params = profile.params()
+    if params.upsample.network == "projector":  # it learns from generated surfaces, not from data
+        assert not params.extract.enabled and not params.segment.percents
+        return
     used = [source for key, source in params.download.items() if is_active(params, "download", key)]
     assert used and not any(source.is_demo for source in used)
     for key, encoder in params.pretrain.encoders.items():
