@@ -26,6 +26,7 @@ PUBLISHED = (
     "shrec11",
     "dales-objects",
     "modelnet40",
+    "modelnet40-shipped",
     "wide",
     "shapenetpart",
     "all-labels",

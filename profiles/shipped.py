@@ -50,7 +50,7 @@ def _projector(profile: str) -> Shipped:
 SHIPPED = {
     "general": _classifier("general", "stress.rotated", "% accuracy, in any pose"),
     "general-parts": _segmenter("general-parts", "scratch"),
-    "modelnet40": _classifier("modelnet40"),
+    "modelnet40": _classifier("modelnet40-shipped"),
     "shapenetpart": _segmenter("all-labels"),
     "upsample": _projector("upsample"),
     "upsample2x": _upsampler("shapenetpart", 2),
