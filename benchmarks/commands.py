@@ -17,9 +17,9 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from benchmarks.files import write_cloud
 from gsir.download.archive import write_zip
 from gsir.download.demo import CLASSES, demo_shape
-from gsir.inference.outputs import write_cloud
 from gsir.project import create_project
 
 

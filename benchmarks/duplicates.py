@@ -17,6 +17,7 @@ import typer
 from scipy.spatial.transform import Rotation
 
 import gsir
+from benchmarks.files import write_cloud
 from gsir import runtime
 from gsir.compare import TOLERANCE
 from gsir.compare.fit import fit
@@ -25,7 +26,6 @@ from gsir.data.clouds import surface
 from gsir.data.scan import Scan
 from gsir.inference.duplicates import Duplicate, outline_of
 from gsir.inference.inputs import files_in
-from gsir.inference.outputs import write_cloud
 from gsir.pictures import gallery
 
 POINTS = 1024

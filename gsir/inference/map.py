@@ -15,6 +15,7 @@ from gsir.inference.embeddings import Embeddings
 from gsir.inference.inputs import Inputs, Shape, Sources
 from gsir.inference.loaded import LoadedModel
 from gsir.inference.makers import check_maker
+from gsir.inference.origins import file_and_place
 from gsir.inference.reading import Reading
 from gsir.leftovers import holds_features
 from gsir.maps import review
@@ -103,11 +104,10 @@ def _embed_and_picture(loaded: LoadedModel, inputs: Inputs) -> tuple[np.ndarray,
 
 def _stored_file(name: str, home: Path) -> tuple[Path, str] | None:
     """Find a shape's file from `home` or from here, and return it with the present name."""
-    file = name.rpartition("[")[0] if name.endswith("]") else name  # one of several in a file
-    for path in (home / file, Path(file)):
-        if os.path.isfile(path):  # noqa: PTH113
-            return path, f"{path}{name.removeprefix(file)}"
-    return None
+    if not (found := file_and_place(name, home) or file_and_place(name)):
+        return None
+    file, place = found
+    return file, f"{file}{place}"
 
 
 def _picture_library(

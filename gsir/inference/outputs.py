@@ -1,4 +1,4 @@
-"""Writes plain clouds and pictures, and never over an input."""
+"""Draws results, and keeps outputs off inputs."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,21 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from gsir.data.clouds import body_frame
-from gsir.data.scan import Scan
 from gsir.errors import GsirError
 from gsir.files import atomic_write
-from gsir.writers import write_result
-from gsir.writers.result import Result, with_labels
 
 DRAWN = 50_000  # points in a picture
-
-
-def write_cloud(path: Path, points: np.ndarray, parts: np.ndarray | None = None) -> None:
-    scan = Scan(np.asarray(points, np.float64))
-    if parts is None:
-        write_result(path, Result(scan))
-    else:
-        write_result(path, with_labels(scan, {"part": parts.astype(np.int16)}, {"part": {}}))
 
 
 def write_picture(path: Path, views: dict[str, tuple[np.ndarray, np.ndarray]], up: str) -> None:

@@ -9,9 +9,9 @@ import lzf
 import numpy as np
 import pytest
 
+from benchmarks.files import write_cloud
 from gsir.data import laz
 from gsir.errors import BadShape, GsirError
-from gsir.inference.outputs import write_cloud
 from tests.data.reading import read, saved
 
 POINTS = np.random.default_rng(0).uniform(1, 2, (64, 3)).astype("<f4")

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import gsir
+from benchmarks.files import write_cloud
 from gsir import cli
 from gsir.data.clouds import surface
 from gsir.data.scan import Scan
 from gsir.download.demo import demo_shape
-from gsir.inference.outputs import write_cloud
 from gsir.modelfile import save_model
 from tests.inference.test_predictor import FAR
 

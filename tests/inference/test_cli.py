@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import gsir
+from benchmarks.files import write_cloud
 from gsir.inference import shipped
 from gsir.inference.embeddings import Embeddings
-from gsir.inference.outputs import write_cloud
 from gsir.modelfile import save_model, weights_digest
 from gsir.readers import read_scans
 from gsir.writers import WRITERS

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import gsir
-from gsir.inference.outputs import write_cloud
+from benchmarks.files import write_cloud
 
 TURN = Rotation.random(rng=0).as_matrix()
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import gsir
+from benchmarks.files import write_cloud
 from gsir.inference import inputs
 from gsir.inference.map import folders_of
-from gsir.inference.outputs import write_cloud
 
 
 def test_the_command_writes_a_page_and_a_table_that_later_runs_pass_over(run, monkeypatch):

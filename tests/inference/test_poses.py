@@ -9,10 +9,10 @@ import torch
 from scipy.spatial.transform import Rotation
 
 import gsir
+from benchmarks.files import write_cloud
 from gsir.data.scan import Scan
 from gsir.inference import outputs, segment
 from gsir.inference.embeddings import Embeddings
-from gsir.inference.outputs import write_cloud
 from gsir.modelfile import save_model
 from gsir.nn import InvariantEncoder
 from gsir.saved.model import Preprocessing

@@ -20,7 +20,8 @@ def z_up(points):
 
 
 def test_the_shipped_models_are_small_and_one_is_the_papers_encoder():
-    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 16 << 20
+    sizes = {path.stem: path.stat().st_size for path in FOLDER.iterdir()}
+    assert sizes.pop("upsample") < 300e3 and sum(sizes.values()) < 16e6
     assert sum(p.numel() for p in gsir.load("modelnet40").model.encoder.parameters()) == 89_280
 
 

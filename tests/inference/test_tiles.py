@@ -10,8 +10,8 @@ import pytest
 from scipy.spatial import KDTree
 
 import gsir
+from benchmarks.files import write_cloud
 from gsir.data.clouds import normalise
-from gsir.inference.outputs import write_cloud
 from gsir.writers import write_result
 from gsir.writers.result import Result
 from tests.inference.test_cli import rows
@@ -131,7 +131,7 @@ def test_an_upsampled_mesh_has_its_vertices_colours(run, table_mesh):
     given = gsir.read("table.off")
     is_left = np.uint8(given.points[:, 0] < 0)
     write_result(Path("sides.ply"), Result(replace(given, fields={"left": is_left})))
-    run("upsample sides.ply --rate 2 --out dense.ply")
+    assert "without the faces" in run("upsample sides.ply --rate 2 --out dense.ply").out
     written = gsir.read("dense.ply")
     assert (written.fields["left"] == (written.points[:, 0] < 0)).all()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gsir.inference.outputs import write_cloud
+from benchmarks.files import write_cloud
 from gsir.modelfile import save_model
 from gsir.saved.classifier import Classifier
 from tests.inference.test_cli import rows

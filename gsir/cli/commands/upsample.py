@@ -45,4 +45,5 @@ def main(
             is_new = (np.arange(len(dense)) >= given).astype(int)
             views = {"input": (dense[:given], is_new[:given]), "output": (dense, is_new)}
             write_picture(path.with_suffix(".png"), views, whole.picture_up)
-        print(printable(f"{whole.name}: {len(dense):,} points → {path}"))
+        how = "" if whole.scan.faces is None else " on its surface, without the faces"
+        print(printable(f"{whole.name}: {len(dense):,} points{how} → {path}"))
