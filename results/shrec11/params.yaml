@@ -20,6 +20,10 @@ preprocess:
     up: auto  # auto, x, y or z
     columns:       # or the names or numbers of x, y and z
     parts: auto  # auto, null, or a column's name or number
+    by:       # a field of a tile, each of whose values is a shape
+    gap:       # a distance that splits a tile into objects
+    ground:       # classes that belong to no object; with a gap, null is [2]
+    class_field: auto  # auto, null, or the field with the objects' classes
     groups:       # a pattern such as (.*)__ for file names, or a .csv table among the shapes
     test_fraction: 0.0
     val_fraction: 0.1
@@ -29,6 +33,10 @@ preprocess:
     up: auto
     columns:
     parts: auto
+    by:
+    gap:
+    ground:
+    class_field: auto
     groups:
     test_fraction: 0.2
     val_fraction: 0.1
@@ -57,6 +65,7 @@ pretrain:
     chamfer: 0.0  # 100 adds the paper's reconstruction term
     labels: 0.0  # above 0, the encoder also learns from class labels
     temperature: 0.1
+    cosine: true  # false takes plain dot products
     projection: 128
     patch: fixed  # random or fixed
   encoders:
@@ -108,6 +117,7 @@ extract:
   dimensions:       # a number builds whitening into the features, and keeps so many
   nuisance: 5.0
   size: false  # true makes absolute size a feature, for data in real units
+  stress: true  # false leaves the invariance cases out of a screening run
 
 svm:
   c: auto  # a number, or auto to choose among the candidates on validation
@@ -152,6 +162,7 @@ segment:
 upsample:
   data: parts
   encoder: parts
+  network: decoder  # decoder or projector
   rates: []
   inits:
   - pretrained
@@ -160,6 +171,8 @@ upsample:
   - 0
   points: 512
   refinements: 2
+  meshes: 2
+  mesh_points: 256
   steps: 200
   batch_size: 16
   optimiser: adamw
