@@ -4,11 +4,11 @@ import ctypes
 import logging
 import os
 import platform
-from contextlib import suppress
 
 import torch
 from torch import distributed
 
+from gsir.environment import positive_setting
 from gsir.errors import GsirError
 from gsir.ops.backend import kernels_on
 
@@ -24,15 +24,6 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def positive_setting[Number: (int, float)](name: str, default: Number) -> Number:
-    """Read an environment variable as a number of the default's type."""
-    text, kind = os.environ.get(name), type(default)
-    with suppress(ValueError):
-        if (value := kind(text or default)) > 0:
-            return value
-    raise GsirError(f"{name} must be a positive {kind.__name__}, not {text!r}")
 
 
 def choose_device() -> torch.device:

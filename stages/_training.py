@@ -6,7 +6,7 @@ import os
 from importlib.metadata import version
 from pathlib import Path
 
-from gsir.runtime import positive_setting
+from gsir.environment import positive_setting
 from gsir.training.checkpoint import Checkpoint
 from stages._stage import definition
 

@@ -12,12 +12,15 @@ def main(name: Annotated[str, typer.Argument(help="A data set under `preprocess`
 
     params = begin("preprocess", name).preprocess[name]
 
+    from joblib import cpu_count
+
+    from gsir.environment import positive_setting
     from gsir.files import write_csv, write_json
     from gsir.preprocess.prepare import prepare
     from gsir.store.shapes import SPLITS, Shapes
 
     target = paths.prepared(name)
-    counts = prepare(paths.raw(name), target, params)
+    counts = prepare(paths.raw(name), target, params, positive_setting("GSIR_THREADS", cpu_count()))
     shapes = Shapes(target)
     index = shapes.index
     write_csv(

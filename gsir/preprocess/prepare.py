@@ -1,26 +1,23 @@
 """Turns an archive of raw shapes into the stored format."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 from zipfile import ZipFile, is_zipfile
 
 import h5py
 import numpy as np
 
-from gsir.data.clouds import sample
 from gsir.data.scan import Wanted
-from gsir.errors import BadShape, GsirError
+from gsir.errors import GsirError
 from gsir.files import atomic_write
 from gsir.params.preprocess import Preprocess
 from gsir.preprocess.groups import find_table, group_numbers, named_groups
 from gsir.preprocess.layouts import Catalogue, Entry, read_catalogue
 from gsir.preprocess.objects import objects_in
 from gsir.preprocess.part_names import part_names
+from gsir.preprocess.sampling import PARTS_A_CLASS, Found, Sampler, sampled, useful_processes
 from gsir.preprocess.splits import Groups, leaking, listed_once, with_split, with_split_by_group
-from gsir.preprocess.twins import Signature, signature, twin_groups
-from gsir.progress import track
+from gsir.preprocess.twins import twin_groups
 from gsir.readers.notes import Notes
 from gsir.readers.tiles import Tiling
 from gsir.store.shapes import SPLITS, Index
@@ -28,7 +25,6 @@ from gsir.store.shapes import SPLITS, Index
 logger = logging.getLogger(__name__)
 
 BENCHMARK_TEST_SHAPES = {"modelnet40": 2468, "shapenetpart": 2874}
-PARTS_A_CLASS = 256
 GROUPS_LISTED = 20
 TWINS_LISTED = 5  # of one group
 
@@ -56,52 +52,29 @@ def _number_parts(
     numbers = np.full((len(known), PARTS_A_CLASS), -1)
     for label, own in enumerate(known):
         numbers[label, sorted(own)] = numbers.max() + 1 + np.arange(len(own))
+    table = file["parts"]
     for row, entry in enumerate(entries):
-        file["parts"][row] = numbers[entry.label, file["parts"][row]]
+        table[row] = numbers[entry.label, table[row]]
     return [own[own >= 0].tolist() for own in numbers], sum(map(sorted, known), [])
 
 
-class _Stored(NamedTuple):
-    """What reading a shape showed."""
-
-    points: int
-    radius: float
-    parts: set[int]
-    signature: Signature
-
-
 def _write_shapes(
-    file: h5py.File,
-    catalogue: Catalogue,
-    entries: list[Entry],
-    params: Preprocess,
-    key: str,
-    notes: Notes,
-) -> list[_Stored]:
+    file: h5py.File, sampler: Sampler, entries: list[Entry], processes: int
+) -> tuple[list[Found], Notes]:
     """Store each shape's sample, a chunk each so that rows can be dropped."""
-    row_shape, stored = (params.points, 3), []
+    row_shape, found, notes = (sampler.params.points, 3), [], sampler.notes()
     points, parts = (
         file.create_dataset(name, (len(entries), *shape), dtype, chunks=(1, *shape), fillvalue=0)
         for name, shape, dtype in (("points", row_shape, "f4"), ("parts", row_shape[:1], "i2"))
     )
-    for row, entry in enumerate(track(entries, "preparing")):
-        with notes.reading(entry.member):
-            scan = entry.read()
-            scan = replace(scan, up=catalogue.up) if catalogue.up else scan
-            up = notes.up_axis(entry.member, scan)
-            cloud, labels, frame = sample(scan, up, params.points, params.seed)
-            points[row, : len(cloud)] = cloud
-            if labels is not None:
-                if not np.isin(labels, range(PARTS_A_CLASS)).all():
-                    raise BadShape(
-                        f"its part labels must be whole numbers from 0 to {PARTS_A_CLASS - 1}; "
-                        f"if that column holds something else, set {key}.parts=null"
-                    )
-                parts[row, : len(cloud)] = labels.astype(np.int16)
-            found = set() if labels is None else set(np.unique(labels).astype(int).tolist())
-            stored.append(_Stored(len(cloud), frame.radius.item(), found, signature(scan, up)))
+    for rows, block in sampled(sampler, entries, processes):
+        points[rows] = block.points
+        if block.parts.any():  # chunks that are never written take no room
+            parts[rows] = block.parts
+        found += block.found
+        notes.extend(block.notes)
     notes.finish()
-    return stored
+    return found, notes
 
 
 def _keep_rows(file: h5py.File, rows: list[int]) -> None:
@@ -141,16 +114,16 @@ def _report_twins(entries: list[Entry], twins: Groups, leaks: set[int]) -> dict[
     return counts
 
 
-def prepare(source: Path, target: Path, params: Preprocess) -> dict[str, int]:
+def prepare(source: Path, target: Path, params: Preprocess, cores: int = 1) -> dict[str, int]:
     """Write `target`, and return counts of what was found and left out."""
     if not is_zipfile(source):
         raise GsirError(f"{source} is missing or damaged: run the download stage again")
     key = f"preprocess.{target.stem}"
-    notes = Notes(None if params.up == "auto" else params.up, f"{key}.up=z")
     tiling = Tiling(by=params.by, gap=params.gap, ground=params.ground)
     with ZipFile(source) as archive, atomic_write(target) as draft, h5py.File(draft, "w") as file:
         table = find_table(archive, params.groups, f"{key}.groups")
-        wanted = Wanted(params.parts, params.columns, fields=tiling.splits)
+        columns = tuple(params.columns) if params.columns else None
+        wanted = Wanted(params.parts, columns, fields=tiling.splits)
         catalogue = read_catalogue(archive, wanted, ignored=table)
         if tiling.splits:
             catalogue = objects_in(catalogue, tiling, params)
@@ -159,7 +132,10 @@ def prepare(source: Path, target: Path, params: Preprocess) -> dict[str, int]:
         if not any(entry.split == "train" for entry in entries):
             raise GsirError(f"{source} has no training shapes")
         tested = sum(entry.split == "test" for entry in entries)
-        stored = _write_shapes(file, catalogue, entries, params, key, notes)
+        sampler = Sampler(source, wanted, table, params, key, catalogue.up)
+        # Every process would have to read and split every tile.
+        processes = 1 if tiling.splits else useful_processes(archive, len(entries), cores)
+        stored, notes = _write_shapes(file, sampler, entries, processes)
         twins = twin_groups([shape.signature for shape in stored])
         leaks = leaking(entries, twins)
         counts = {"listed_twice": len(catalogue.entries) - len(entries)}

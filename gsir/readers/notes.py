@@ -104,6 +104,18 @@ class Notes:
         except BadShape as error:
             self._failures.append(f"{name}: {error}")
 
+    def extend(self, later: "Notes") -> None:
+        """Add what was noted of later shapes, perhaps in another process."""
+        self._known_axes |= later._known_axes
+        self._axes += later._axes
+        self._dropped += later._dropped
+        self._failures += later._failures
+        self._specks += later._specks
+        self._groundless += later._groundless
+        self._passed_over += later._passed_over
+        for kind, counts in later.strays.items():
+            self.strays[kind] += counts
+
     def _log_tiles(self) -> None:
         if self._groundless:
             logger.warning(

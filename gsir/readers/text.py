@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
@@ -31,6 +31,7 @@ FILLER = ' \t\r\n,;|"\x1a'
 HEAD_LINES, FIRST_ROWS, BLOCK_LINES = 200, 16, 1 << 16
 NUMBER = re.compile(r"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
 COMMENT = re.compile(r"//|%|#(?![A-Z/0]+[!?]|N/A)")  # a spreadsheet's #DIV/0! is none
+ZEROS = str.maketrans("123456789", "0" * 9)
 QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -62,6 +63,11 @@ def _dialect(line: str) -> Dialect | None:
         if sum(numeric := _numeric(line, separator)) >= 3:
             return Dialect(separator, numeric)
     return None
+
+
+def _votes(lines: list[str]) -> Counter[Dialect]:
+    """Count the lines' dialects. Those that differ only in their digits are examined once."""
+    return Counter(filter(None, map(cache(_dialect), (line.translate(ZEROS) for line in lines))))
 
 
 def _first_row(head: list[str], dialect: Dialect) -> int:
@@ -169,8 +175,7 @@ def read_text(file: IO[bytes], wanted: Wanted) -> list[Scan]:
     head = list(islice(lines, HEAD_LINES))
     if any("\0" in line for line in head):
         raise BadShape("it is not UTF-8 text: save it with that encoding")
-    votes = Counter(filter(None, map(_dialect, head[-20:] + head[:20])))
-    votes = votes or Counter(filter(None, map(_dialect, head)))
+    votes = _votes(head[-20:] + head[:20]) or _votes(head)
     if not votes:
         raise BadShape("it has no rows of three numbers")
     dialect = votes.most_common(1)[0][0]

@@ -19,8 +19,9 @@ STAGES = {
 }
 # These move settings, bytes and messages about, and decide no result.
 PLUMBING = """
-    gsir/__init__.py gsir/command.py gsir/errors.py gsir/files.py gsir/params gsir/progress.py
-    gsir/runtime.py stages/_command.py stages/_stage.py stages/_training.py stages/paths.py
+    gsir/__init__.py gsir/command.py gsir/environment.py gsir/errors.py gsir/files.py gsir/params
+    gsir/progress.py gsir/runtime.py stages/_command.py stages/_stage.py stages/_training.py
+    stages/paths.py
 """.split()  # noqa: SIM905
 
 
