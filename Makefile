@@ -28,6 +28,7 @@ bench: .venv/installed
 	python -m benchmarks.release $(ARGS)
 	python -m benchmarks.cpu $(ARGS)
 	python -m benchmarks.commands $(ARGS)
+	python -m benchmarks.stages $(ARGS)
 	python -m benchmarks.map
 	python -m benchmarks.tiles $(ARGS)
 

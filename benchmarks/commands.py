@@ -2,10 +2,6 @@
 
 import io
 import json
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
@@ -18,6 +14,7 @@ import numpy as np
 import typer
 
 from benchmarks.files import write_cloud
+from benchmarks.processes import time_and_memory
 from gsir.download.archive import write_zip
 from gsir.download.demo import CLASSES, demo_shape
 from gsir.project import create_project
@@ -79,6 +76,8 @@ def _library(count: int) -> None:
 
 CASES: dict[str, tuple[Callable[[], None], str]] = {
     "`--help`": (partial(_files, 0, 0, ""), "gsir --help"),
+    "`init`": (partial(_files, 0, 0, ""), "gsir init new"),
+    "`export`": (partial(_files, 0, 0, ""), "gsir export general --out out.onnx"),
     **{
         f"`{command}`, one PLY of 2,000 points": (
             partial(_files, 1, 2000, "ply"),
@@ -87,11 +86,15 @@ CASES: dict[str, tuple[Callable[[], None], str]] = {
         for command in ("embed", "classify", "segment", "upsample")
     },
     **{
-        f"`embed`, 1,000 {ending.upper()} files of 10,000 points": (
+        f"`{command}`, 1,000 {ending.upper()} files of 10,000 points": (
             partial(_files, 1000, 10_000, ending),
-            "gsir embed in --out out.npy",
+            f"gsir {command} in --out out.{out}",
         )
-        for ending in ("ply", "csv")
+        for command, ending, out in [
+            ("embed", "ply", "npy"),
+            ("embed", "csv", "npy"),
+            ("classify", "ply", "csv"),
+        ]
     },
     **{
         f"`{command}`, {ending.upper()} of {points:,} points": (
@@ -115,20 +118,6 @@ CASES: dict[str, tuple[Callable[[], None], str]] = {
 }
 
 
-def _measure(command: str) -> tuple[float, float]:
-    """Return a command's seconds and peak GB."""
-    env = os.environ | {"PYTHONSAFEPATH": "1"} if command.startswith("gsir") else None
-    start = time.perf_counter()
-    with Path("log").open("w") as log:
-        arguments = [sys.executable, "-m", *command.split()]
-        process = subprocess.Popen(arguments, stdout=log, stderr=log, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(Path("log").read_text())
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e9
-
-
 def main(
     only: Annotated[list[str] | None, typer.Argument(help="Words of the cases to run.")] = None,
 ) -> None:
@@ -143,7 +132,7 @@ def main(
             with get_context("fork").Pool(1) as pool:
                 pool.apply(set_up)
             runs = 2 if "one PLY" in case else 1  # the first may have kernels to compile
-            taken, memory = [_measure(command) for _ in range(runs)][-1]
+            taken, memory = [time_and_memory(command) for _ in range(runs)][-1]
         print(f"| {case} | {taken:.1f} s | {memory:.2f} GB |", flush=True)
 
 

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -66,7 +66,7 @@ class Bench:
         self.folder, self.shapes, self.stored = folder, shapes, shapes // 8
         self.sides = Project(folder / "today", False), Project(folder / "release", True)
         self.clouds, self.peak = cache(self._clouds), cache(self._peak)
-        self.prepare = cache(self._prepare)
+        self.prepare = lru_cache(1)(self._prepare)
 
     def _peak(self) -> float:
         return PEAK_FLOPS / min(measure(PEAK, side)[0] for side in ("gsir", "NumPy"))
@@ -86,13 +86,13 @@ class Bench:
             np.save(files / f"{number:05}.npy", cloud.astype(np.float32))
         return stack, files
 
-    def _prepare(self) -> None:
-        """Bring both projects to an encoder, which compiles their kernels too."""
+    def _prepare(self, count: int) -> None:
+        """Bring both projects to an encoder of so many shapes."""
         for side in self.sides:
-            side.set(RECIPE | {"download.objects.demo_shapes": self.stored})
+            side.set(RECIPE | {"download.objects.demo_shapes": count})
             for stage in ("download", "preprocess"):
                 side.time("-m", f"stages.{stage}", "objects")
-            side.pretrain(1)
+            side.pretrain(0 if count > self.stored else 1)  # `epoch` needs training's kernels
 
     def _command(self, model: str, count: int, out: str = "out.npy") -> list[str | Path]:
         return ["-m", "gsir", "embed", self.clouds(count)[1], "--model", model, "--out", out]
@@ -113,23 +113,21 @@ class Bench:
         yield f"{what} files, with the model `general`", ours, None, ""
 
     def extract(self) -> Iterator[Row]:
-        self.prepare()
-        for stresses in (False, True):
+        for count, stresses in ((self.shapes, False), (self.stored, False), (self.stored, True)):
+            self.prepare(count)
             for side in self.sides:
                 side.set({"score_test": stresses})
             ours, theirs = (side.time("-m", "stages.extract") for side in self.sides)
-            what = (
-                f"stage `extract`, {self.stored:,} shapes, with{'' if stresses else 'out'} stresses"
-            )
-            yield what, ours, theirs, "" if stresses else self._share(2 * self.stored, ours)
+            what = f"stage `extract`, {count:,} shapes, with{'' if stresses else 'out'} stresses"
+            yield what, ours, theirs, "" if stresses else self._share(2 * count, ours)
 
     def epoch(self) -> Iterator[Row]:
-        self.prepare()
+        self.prepare(self.stored)
         ours, theirs = ((side.pretrain(2) - side.pretrain(0)) / 2 for side in self.sides)
         yield f"a pretraining epoch on a data set of {self.stored:,} shapes", ours, theirs, ""
 
     def together(self) -> Iterator[Row]:
-        self.prepare()
+        self.prepare(self.stored)
         today, second = self.sides[0], self.folder / "second"
         today.set({"pretrain.encoders.objects.epochs": 2})
         shutil.copytree(today.folder, second)
@@ -160,7 +158,7 @@ def main(
     only: Annotated[
         list[str] | None, typer.Argument(help="Among embed, extract, epoch, together and demo.")
     ] = None,
-    shapes: Annotated[int, typer.Option(help="For embed. The stages get an eighth.")] = 10_000,
+    shapes: Annotated[int, typer.Option(help="Training gets an eighth.")] = 10_000,
 ) -> None:
     """Print today's time and the release's as a Markdown table."""
     if not (chosen := [case for case in CASES if not only or case.__name__ in only]):

@@ -10,7 +10,8 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.commands import _measure, _shape
+from benchmarks.commands import _shape
+from benchmarks.processes import time_and_memory
 
 POINTS, OBJECTS, GROUND_SHARE = 10_000_000, 5000, 0.3
 SPACING, RADIUS = 12.0, 3.0  # metres
@@ -65,7 +66,7 @@ def main(
             pool.apply(write_tile, [Path("tile.laz")])
         for case in (case for case in CASES if only in case):
             before = _cpu_seconds()
-            taken, memory = _measure(f"gsir {case}")
+            taken, memory = time_and_memory(f"gsir {case}")
             busy = _cpu_seconds() - before
             print(f"| `{case}` | {taken:.0f} s | {busy:.0f} s | {memory:.1f} GB |", flush=True)
 

@@ -19,6 +19,7 @@ from gsir.params.extract import Extract
 from gsir.progress import track
 from gsir.saved.model import Model
 from gsir.saved.processes import own_part
+from gsir.saved.threads import map_in_threads
 from gsir.store.blocks import DESCRIPTORS, ROWS, Block, plain_key, stressed_key
 from gsir.store.features import UPRIGHT
 from gsir.store.shapes import Shapes
@@ -93,7 +94,8 @@ def _embed_block(
 ) -> Block:
     clouds, radii = list(shapes.clouds(rows)), _radii(shapes)[rows]
     plain = {name: model.embed(map(model.at_size, clouds, radii)) for name, model in models.items()}
-    described = map(partial(descriptors, is_up_known=bool(shapes.index.up)), clouds, radii)
+    describe = partial(descriptors, is_up_known=bool(shapes.index.up))
+    described = map_in_threads(lambda shape: describe(*shape), zip(clouds, radii, strict=True))
     block = {ROWS: rows, DESCRIPTORS: np.stack(list(described))}
     block |= {plain_key(name): features for name, features in plain.items()}
     if split:
