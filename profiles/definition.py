@@ -43,7 +43,8 @@ class Profile:
 
     def run_name(self, seed: int | None, name: str | None = None) -> str:
         """Name a run's folder in results/. The first seed's has no suffix."""
-        name = name or self.name.replace(" ", "-")
+        first, *later = self.name.split()
+        name = name or "-".join([first, *(each.replace("/", "-") for each in later)])
         first_seed = self.seeds[0] if self.seeds else 0
         return name if seed in (None, first_seed) else f"{name}-seed{seed}"
 
@@ -70,8 +71,14 @@ def _overridden(params: Params, overrides: list[str], origin: str) -> Params:
         return check_params(json.loads(file.read_bytes()), origin)
 
 
+def profile_files() -> dict[str, Path]:
+    """List the profiles by name. One in a folder is named FOLDER/NAME."""
+    files = sorted(FOLDER.rglob("*.txt"))
+    return {path.relative_to(FOLDER).with_suffix("").as_posix(): path for path in files}
+
+
 def _read(name: str) -> Profile:
-    known = {path.stem: path for path in sorted(FOLDER.glob("*.txt"))}
+    known = profile_files()
     if name not in known:
         raise GsirError(f"there is no profile {name!r}; choose from {', '.join(known)}")
     base, overrides, seeds = None, [], []

@@ -103,7 +103,7 @@ def _run(params: Params, target: Path, facts: dict[str, Any]) -> None:
         command += ["-S", override]
     if subprocess.run(command).returncode:
         raise GsirError(f"the profile {facts['profile']!r} failed; {target} is unchanged")
-    target.parent.mkdir(exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, suffix=".partial") as scratch:
         _copy_results(experiment, fresh := Path(scratch, "new"))
         write_json(fresh / "run.json", facts | code | {"seconds": round(time.monotonic() - start)})
