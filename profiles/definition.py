@@ -77,6 +77,15 @@ def profile_files() -> dict[str, Path]:
     return {path.relative_to(FOLDER).with_suffix("").as_posix(): path for path in files}
 
 
+def profiles_in(folder: str) -> list[str]:
+    return [name for name in profile_files() if name.startswith(f"{folder}/")]
+
+
+def purpose(name: str) -> str:
+    """Return the comment that opens a profile."""
+    return profile_files()[name].read_text(encoding="utf-8-sig").splitlines()[0].strip("# .")
+
+
 def _read(name: str) -> Profile:
     known = profile_files()
     if name not in known:
@@ -93,6 +102,10 @@ def _read(name: str) -> Profile:
                 raise GsirError(f"{known[name]}: {line!r} is not of the form {forms}")
             overrides.append(line)
     return Profile(name, base, tuple(overrides), tuple(seeds))
+
+
+def base_of(name: str) -> str:
+    return _read(name).base or ""
 
 
 def load_profile(first: str, *later: str) -> Profile:

@@ -12,7 +12,7 @@ from stages._command import run
 
 logger = logging.getLogger("gsir.profiles")
 
-PAGES = (Path("README.md"), Path("docs/results.md"), Path("docs/models.md"))
+PAGES = tuple(map(Path, ("README.md", "docs/results.md", "docs/paper.md", "docs/models.md")))
 
 
 def write_tables(runs: Runs) -> None:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from gsir.params import Params, load_params
 from gsir.preprocess.prepare import BENCHMARK_TEST_SHAPES
 from gsir.report.differences import differences
 from gsir.store.shapes import SPLITS
-from profiles.definition import RESULTS, load_profile
+from profiles.definition import RESULTS, load_profile, profiles_in
 from stages import paths
 from stages._stage import is_active
 from stages.plan import plan
@@ -39,6 +40,7 @@ PUBLISHED = (
     "paper-farthest",
     "paper-parts",
 )
+PUBLISHED_FOLDERS = ("ladder", "readings")  # every profile in these is, too
 # The shapes in each archive that a profile names by its path alone.
 ARCHIVE_SHAPES = {
     "archives/spines.tar.xz": 331,
@@ -126,4 +128,5 @@ def checked_records(name: str) -> list[Record]:
 
 
 def published_records() -> dict[str, list[Record]]:
-    return {name: checked_records(name) for name in PUBLISHED}
+    names = chain(PUBLISHED, *map(profiles_in, PUBLISHED_FOLDERS))
+    return {name: checked_records(name) for name in names}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from statistics import fmean, stdev
 
 from gsir.errors import GsirError
@@ -11,6 +12,7 @@ from gsir.report.differences import flatten
 from gsir.report.outcomes import Variant
 from gsir.report.summary import METHODS, over_seeds
 from gsir.report.tables import Rows, Table
+from profiles.definition import RESULTS, base_of, profiles_in, purpose
 from profiles.records import Record
 from profiles.shipped import SHIPPED
 from stages import paths
@@ -119,6 +121,27 @@ def _as_printed(runs: Runs) -> Rows:
     return [*rows, row("untrained", "paper-long", None, METHODS["untrained"])]
 
 
+def _changes(folder: str, runs: Runs) -> Rows:
+    """Set each profile of a folder beside its base, from which it differs by one change."""
+    rows = []
+    for name in profiles_in(folder):
+        trained, untrained = (
+            fmean(_svm_scores(runs[name], f"{METHODS[method]}cv.accuracy"))
+            for method in ("pretrained", "untrained")
+        )
+        before = _svm_scores(runs[base], "cv.accuracy") if (base := base_of(name)) in runs else []
+        rows.append(
+            {
+                "profile": f"`{name}`",
+                "change": purpose(name),
+                "accuracy": f"{trained:.2f}",
+                "gain": f"{trained - fmean(before):+.2f}" if before else "",
+                "untrained": f"{untrained:.2f}",
+            }
+        )
+    return rows
+
+
 def _small_sets(runs: Runs) -> Rows:
     """An interval belongs to one run, so these are the first seed's."""
     rows = []
@@ -168,14 +191,17 @@ def _models(runs: Runs) -> Rows:
 
 
 def _runs(runs: Runs) -> Rows:
+    """Give each folder of results/ a row, which sums its runs if it has several."""
+    by_folder: dict[str, list[Record]] = {}
+    for record in chain(*runs.values()):
+        by_folder.setdefault(record.folder.relative_to(RESULTS).parts[0], []).append(record)
     return [
         {
-            "run": f"[`{record.folder.name}`](../{record.folder.as_posix()})",
-            "commit": record.facts["commit"],
-            "minutes": f"{record.facts['seconds'] / 60:.0f}",
+            "run": f"[`{name}`](../{RESULTS}/{name})",
+            "commit": ", ".join(dict.fromkeys(record.facts["commit"] for record in records)),
+            "minutes": f"{sum(record.facts['seconds'] for record in records) / 60:.0f}",
         }
-        for records in runs.values()
-        for record in records
+        for name, records in by_folder.items()
     ]
 
 
@@ -191,6 +217,8 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
     "segmentation": partial(part_table, tables.segmentation, "shapenetpart", "segment"),
     "categories": partial(part_table, tables.categories, "shapenetpart", "segment"),
     "upsampling": partial(part_table, tables.upsampling, "shapenetpart", "upsample"),
+    "ladder": partial(_changes, "ladder"),
+    "readings": partial(_changes, "readings"),
     "as-printed": _as_printed,
     "as-printed-segmentation": partial(part_table, tables.segmentation, "paper-parts", "segment"),
     "as-printed-upsampling": partial(part_table, tables.upsampling, "paper-parts", "upsample"),

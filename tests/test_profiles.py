@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -7,12 +8,16 @@ from dvc.utils.hydra import apply_overrides
 
 from gsir.errors import GsirError
 from gsir.params import load_params
-from profiles.definition import load_profile
+from gsir.report.differences import differences
+from profiles.definition import base_of, load_profile, profile_files, profiles_in
 from profiles.run import planned_runs, replacing_overrides
+from stages import paths
 from stages._stage import is_active
+from stages.plan import plan
 from tests.pipeline.project import ROOT, set_params
 
-RUNNABLE = sorted({path.stem for path in ROOT.glob("profiles/*.txt")} - {"small-set"})
+with chdir(ROOT):
+    RUNNABLE = sorted(profile_files().keys() - {"small-set"})
 
 
 @pytest.fixture
@@ -49,6 +54,32 @@ def test_a_shipped_profile_uses_real_data_and_no_quarter_turns_on_benchmarks(mon
             assert params.pretrain.recipe(key).augment.rotation != "quarter"
 
 
+def test_the_ladder_leads_from_the_printed_method_to_the_recipe(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    rungs = profiles_in("ladder")
+    assert list(map(base_of, rungs)) == ["paper", *rungs[:-1]]
+
+    def deciding(name):
+        planned = plan(load_profile(name).params())
+        stages = [("pretrain", "objects"), ("extract",), ("svm",)]
+        return {stage[0]: planned[paths.settings(*stage)] for stage in stages}
+
+    scoring = {
+        "epochs",
+        "probe_every",
+        "score_test",
+        "stress",
+        "cross_validate",
+        "folds",
+        "repeats",
+    }
+    # The patch belongs to the Chamfer term, which the recipe lacks.
+    ends = [(rungs[0], "paper", set()), (rungs[-1], "modelnet40", {"patch", "use_val"})]
+    for rung, goal, others in ends:
+        differing = differences(deciding(rung), deciding(goal))
+        assert {key.rpartition(".")[2] for key in differing} == scoring | others
+
+
 def test_a_profile_with_a_base_ignores_the_projects_params(workspace, params):
     wide = load_profile("wide").params()
     assert (wide.svm, wide.download["objects"].source) == (params.svm, "modelnet40")
@@ -79,13 +110,17 @@ def test_later_profiles_add_only_their_own_lines(workspace):
         (["wide"], ["seed=7"], None, None, {"wide-seed7": 7}),
         (["modelnet40", "wide"], ["seed=1"], "wide-seed1", None, {"wide-seed1": 1}),
         (["paper", "ablation"], [], None, None, {"paper-ablation": 0}),
+        (["ladder/07-crop"], [], None, 1, {"ladder/07-crop-seed1": 1}),
+        (["wide", "readings/cold"], [], None, 0, {"wide-readings-cold": 0}),
         (["short"], ["seed=1"], None, None, {"short": 1}),
     ],
 )
 def test_each_seed_has_its_folder(monkeypatch, names, extra, keep_as, seed, seeds):
     monkeypatch.chdir(ROOT)
     runs = planned_runs(load_profile(*names), extra, keep_as, seed)
-    assert {folder.name: params.seed for folder, params in runs.items()} == seeds
+    assert {folder: params.seed for folder, params in runs.items()} == {
+        Path("results", name): seed for name, seed in seeds.items()
+    }
 
 
 def test_dvc_is_told_to_replace_all_of_the_workspaces_params(workspace):
