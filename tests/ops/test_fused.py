@@ -18,6 +18,18 @@ def assert_near(actual, expected):
     assert_close(actual, expected, rtol=1e-4, atol=1e-4, check_dtype=False)
 
 
+def assert_gradients_near(actual, expected, inputs):
+    """Compare lists of outputs, and their gradients in a random direction."""
+    assert_near(actual, expected)
+    assert actual[0].grad_fn.name().startswith("_Pair")  # or torch would be compared with itself
+    directions = [torch.randn_like(output) for output in actual]
+    doubled = [direction.double() for direction in directions]
+    assert_near(
+        torch.autograd.grad(actual, inputs, directions),
+        torch.autograd.grad(expected, inputs, doubled),
+    )
+
+
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 1, 1), (53, 3, 17), (100, 70, 96)])
 def test_linear(rows, inputs, outputs):
     x, weight = torch.randn(2, rows, inputs), torch.randn(outputs, inputs)
@@ -40,17 +52,27 @@ def test_rounded_products_keep_their_bound_at_any_scale(inputs):
     assert torch.equal(ops.pointwise_linear(x, weight), exact)
 
 
-@pytest.mark.parametrize(("count", "width", "paired"), [(1, 4, 32), (19, 20, 32), (40, 160, 64)])
-def test_pair_attention(count, width, paired):
+@pytest.mark.parametrize(
+    ("count", "width", "paired", "heads", "spread"),
+    [(1, 4, 32, 4, 1), (19, 20, 32, 4, 30), (40, 160, 64, 4, 1), (5, 35, 32, 35, 1)],
+)
+def test_pair_attention(count, width, paired, heads, spread):
     qkv, pairs = torch.randn(2, count, 3 * width), torch.randn(2, count, count, paired)
-    assert_near(*both(ops.pair_attention, qkv, pairs, 30 * torch.randn(2, 4, count, count)))
+    bias = spread * torch.randn(2, heads, count, count)
+    inputs = [x.requires_grad_() for x in (qkv, pairs, bias)]
+    actual, expected = both(ops.pair_attention, *inputs)
+    assert_gradients_near([actual], [expected], inputs)
 
 
-@pytest.mark.parametrize(("count", "channels", "biases"), [(1, 14, 4), (21, 37, 36)])
-def test_pair_layers(count, channels, biases):
+@pytest.mark.parametrize(
+    ("count", "channels", "width", "biases"), [(1, 14, 32, 4), (21, 37, 64, 36)]
+)
+def test_pair_layers(count, channels, width, biases):
     seen, alike = torch.randn(2, count, count, channels), torch.randn(2, 3, count, count)
-    weights = torch.randn(35, 2 * channels + 3), torch.randn(35), torch.randn(biases, 35) / 6
-    assert_near(*both(ops.pair_layers, seen, alike, *weights, heads=4))
+    sizes = (width, 2 * channels + 3), (width,), (biases, width)
+    weights = [(torch.randn(size) / 6).requires_grad_() for size in sizes]
+    outputs = both(ops.pair_layers, seen, alike, *weights, heads=4)
+    assert_gradients_near(*([pairs, *each] for pairs, each in outputs), weights)
 
 
 @pytest.mark.parametrize(("count", "vectors", "tensors"), [(1, 5, 8), (24, 5, 8), (7, 20, 19)])

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gsir.ops.cpu import distances, edges, layers, rectify, steps
+from gsir.ops.cpu import attention, distances, edges, layers, rectify, steps
+from gsir.ops.cpu import pairs as pair_kernels
 from gsir.ops.cpu.neighbours import knn as knn_kernel
 from gsir.ops.cpu.simd import HAS_PAIR_PRODUCTS, LANES
 from gsir.ops.portable import DIRECT_CHANNELS
@@ -150,8 +151,17 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 def pair_attention(qkv: Tensor, pairs: Tensor, bias: Tensor) -> Tensor:
     out = _empty(*qkv.shape[:2], qkv.shape[2] // 3 + bias.shape[1] * pairs.shape[3])
-    layers.pair_attention(qkv.flatten(1), pairs.flatten(1), bias, out.flatten(1))
+    attention.pair_attention(qkv.flatten(1), pairs.flatten(1), bias, out.flatten(1))
     return out
+
+
+def pair_attention_backward(
+    qkv: Tensor, pairs: Tensor, bias: Tensor, d_out: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    d_qkv, d_pairs, d_bias = (_empty(*x.shape) for x in (qkv, pairs, bias))
+    given = qkv.flatten(1), pairs.flatten(1), bias, d_out.flatten(1)
+    attention.pair_attention_backward(*given, d_qkv.flatten(1), d_pairs.flatten(1), d_bias)
+    return d_qkv, d_pairs, d_bias
 
 
 def step_invariants(offsets: Tensor, vectors: Tensor, tensors: Tensor) -> Tensor:
@@ -168,8 +178,19 @@ def pair_layers(
         raise ValueError(f"pairs must have {weight.shape[1]} channels, not {depth}")
     pairs = _empty(clouds, count, count, len(weight))
     biases = _empty(len(to_biases) // heads, clouds, heads, count, count)
-    layers.pair_layers(seen, alike, weight, shift, to_biases, pairs, biases)
+    pair_kernels.pair_layers(seen, alike, weight, shift, to_biases, pairs, biases)
     return pairs, biases
+
+
+def pair_layers_backward(
+    seen: Tensor, alike: Tensor, to_biases: Tensor, pairs: Tensor, d_pairs: Tensor, d_biases: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    rows = [2 * seen.shape[3] + alike.shape[1], 1, len(to_biases)]
+    sums = pairs.new_zeros(len(pairs), sum(rows), pairs.shape[3])
+    given = seen, alike, to_biases.flatten(), pairs, d_pairs, d_biases
+    pair_kernels.pair_layers_backward(*given, sums.flatten(1))
+    d_weight, d_shift, d_to_biases = sums.sum(0).split(rows)
+    return d_weight.T, d_shift[0], d_to_biases
 
 
 def scale_relu(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
