@@ -27,6 +27,7 @@ from gsir.ops.cpu.simd import (
     largest,
     load,
     maximum,
+    prefetch,
     routine,
     shift_bits,
     splat,
@@ -181,9 +182,14 @@ def _attend_backward(
     panel, tile = aligned(paired * LANES), aligned(count * LANES)
     for row in range(count):
         given, start = d_out[row * out_step + channels :], row * count * paired
-        for c in range(0, paired, LANES):
-            own, d = weights[row * width :], d_pairs[start + c :]
-            multiply(own, ONE, area, count, heads, given[c:], paired, d, paired)
+        for j in range(count):  # in memory's order, since pairs do not fit the cache
+            for c in range(0, paired, LANES):
+                at, d_pair = start + j * paired + c, splat(0)
+                prefetch(pairs, at + count * paired)
+                for head in range(heads):
+                    weight = splat(item(weights, head * area + row * width + j))
+                    d_pair = fma(weight, load(given, head * paired + c, LANES), d_pair)
+                store(d_pairs, at, LANES, d_pair)
         for first in range(0, heads, LANES):
             fill_panel(given[first * paired :], paired, ONE, heads - first, paired, panel)
             multiply(pairs[start:], paired, ONE, count, paired, panel, STEP, tile, STEP)
