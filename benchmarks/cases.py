@@ -57,6 +57,16 @@ def _training(size: Size) -> Work:
     return lambda: encoder.summary(x, None, counts, 0).pooled.sum().backward()
 
 
+def _invariant_training(fused: bool) -> Work:
+    from gsir.nn import InvariantEncoder
+    from gsir.ops import pairs
+
+    if not fused:  # for good, since each side has its own process
+        pairs._has_kernels = lambda width, *tensors: False
+    encoder, x = InvariantEncoder(centres=96), torch.randn(64, 1024, 3)
+    return lambda: encoder.summary(x, None, torch.full((64,), 1024), 0).pooled.sum().backward()
+
+
 def _work(describe: Callable[[Tensor], Tensor], x: Tensor, training: bool) -> Work:
     if training:
         return lambda: describe(x).sum().backward()
@@ -151,6 +161,10 @@ for name, size in SIZES.items():
         RELEASE: partial(_released, size, training=True),
         "compiled": partial(_compiled, size, training=True),
     }
+CASES["forward + backward, the invariant encoder of `general`, 64 × 1,024"] = {
+    "gsir": partial(_invariant_training, fused=True),
+    "unfused": partial(_invariant_training, fused=False),
+}
 for name, sides in SEARCHES.items():
     CASES[f"{name}, 32 × 2,048"] = {
         side: partial(_on_clouds, work, 2048) for side, work in sides.items()
