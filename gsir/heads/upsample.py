@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gsir.nn.base import Backbone, Headed
-from gsir.nn.layers import PatchDecoder, Pointwise, fixed_patch
+from gsir.nn.layers import PatchDecoder, Pointwise, Rectifier, fixed_patch
 from gsir.ops import gather_points, knn
 
 
@@ -23,9 +23,9 @@ class Refiner(nn.Module):
         super().__init__()
         self.weights = nn.Sequential(
             Pointwise(self.NEIGHBOURS * (self.NEIGHBOURS + 1), self.WIDTH),
-            nn.ReLU(inplace=True),
+            Rectifier(),
             Pointwise(self.WIDTH, self.WIDTH),
-            nn.ReLU(inplace=True),
+            Rectifier(),
             Pointwise(self.WIDTH, self.NEIGHBOURS),
         )
 

@@ -17,6 +17,13 @@ class Pointwise(nn.Linear):
         return pointwise_linear(x, self.weight, self.bias)
 
 
+class Rectifier(nn.Module):
+    """A ReLU that works in place, except on a view, whose gradient autograd would copy thrice."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.relu() if x.requires_grad and x._is_view() else x.relu_()
+
+
 def projection_head(channels: int, width: int) -> nn.Module:
     """Map (B, N, channels) to where the contrast is taken; width 0 leaves features as they are."""
     if not width:
@@ -38,7 +45,7 @@ class PatchDecoder(nn.Module):
         self.from_features = Pointwise(channels, 128)
         self.from_patch = nn.Linear(2, 128, bias=False)
         layers = (Pointwise(*pair) for pair in pairwise((128, 128, 64, 3)))
-        self.rest = nn.Sequential(*(m for layer in layers for m in (nn.ReLU(inplace=True), layer)))
+        self.rest = nn.Sequential(*(m for layer in layers for m in (Rectifier(), layer)))
 
     def forward(self, points: Tensor, features: Tensor, uv: Tensor) -> Tensor:
         """Eqs. 8 and 9: (B, N, 3), (B, N, C) and (u, v) as (B, N, r, 2) or (r, 2) → (B, N·r, 3)."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gsir.nn import invariants as geometry
 from gsir.nn.base import Backbone, Pose
-from gsir.nn.layers import Pointwise
+from gsir.nn.layers import Pointwise, Rectifier
 from gsir.nn.pooling import pool
 from gsir.ops import gather_points, lesser, max_in_groups, pair_attention, pair_layers
 from gsir.ops.backend import has_bfloat16
@@ -19,9 +19,7 @@ BLENDED_CENTRES = 3
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        Pointwise(inputs, hidden), nn.ReLU(inplace=True), Pointwise(hidden, outputs)
-    )
+    return nn.Sequential(Pointwise(inputs, hidden), Rectifier(), Pointwise(hidden, outputs))
 
 
 class Block(nn.Module):
