@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from ruamel.yaml import YAML
 
+import gsir
 from benchmarks.processes import time_and_memory
 from gsir.project import create_project
 
@@ -27,7 +28,8 @@ STAGES = [
 def _project(folder: Path, scale: int) -> Path:
     """Make a demo with one epoch, and one run of each task."""
     create_project(folder)
-    shutil.rmtree(folder / "gsir")  # the installed package has its kernels compiled
+    shutil.rmtree(folder / "gsir")
+    (folder / "gsir").symlink_to(Path(gsir.__file__).parent)  # whose kernels are compiled
     params = (yaml := YAML()).load(path := folder / "params.yaml")
     for source in params["download"].values():
         source["demo_shapes"] *= scale
