@@ -32,6 +32,7 @@ PUBLISHED = (
     "shapenetpart",
     "all-labels",
     "upsample",
+    "paper-working",
     "paper-long",
     "paper-ablation",
     "paper-low",

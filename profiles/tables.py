@@ -27,6 +27,11 @@ MODELNET40: Columns = {
     "wide, pretrained": ("wide", "pretrained"),
     "wide, untrained": ("wide", "untrained"),
 }
+WORKING: Columns = {
+    "both losses": ("paper-working", "pretrained"),
+    "untrained": ("paper-working", "untrained"),
+    "our recipe": ("modelnet40", "pretrained"),
+}
 ENCODERS = {
     "`general`": ("general", "pretrained"),
     "no labels, short": ("general-no-labels", "pretrained"),
@@ -219,6 +224,7 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
     "upsampling": partial(part_table, tables.upsampling, "shapenetpart", "upsample"),
     "ladder": partial(_changes, "ladder"),
     "readings": partial(_changes, "readings"),
+    "working": partial(svm_table, WORKING, ACCURACIES),
     "as-printed": _as_printed,
     "as-printed-segmentation": partial(part_table, tables.segmentation, "paper-parts", "segment"),
     "as-printed-upsampling": partial(part_table, tables.upsampling, "paper-parts", "upsample"),
