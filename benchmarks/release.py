@@ -123,7 +123,9 @@ class Bench:
 
     def epoch(self) -> Iterator[Row]:
         self.prepare(self.stored)
-        ours, theirs = ((side.pretrain(2) - side.pretrain(0)) / 2 for side in self.sides)
+        # A difference of two short times is noisy, so each is the best of several, taken in turn.
+        rounds = [[[side.pretrain(n) for n in (3, 0)] for side in self.sides] for _ in range(3)]
+        ours, theirs = ((trained - idle) / 3 for trained, idle in np.min(rounds, axis=0))
         yield f"a pretraining epoch on a data set of {self.stored:,} shapes", ours, theirs, ""
 
     def together(self) -> Iterator[Row]:
