@@ -45,11 +45,13 @@ class Project:
         self.env = {
             key: value
             for key, value in os.environ.items()
-            if not key.startswith(("GSIR", "GIT", "TRITON"))
+            if not key.startswith(("GSIR", "GIT", "TRITON", "PYTHONDONTWRITEBYTECODE"))
         }
         self.env |= {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "GSIR_DEVICE": "cpu",
+            "PYTHONPATH": str(Path(__file__).with_name("importable")),
+            "NUMBA_CACHE_LOCATOR_CLASSES": "shared_kernels.Locator",
             "DVC_SITE_CACHE_DIR": str(folder.with_suffix(".site")),
             **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
             **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},

@@ -57,7 +57,8 @@ def test_an_installed_wheel_goes_from_meshes_to_a_classifier_and_a_search(tmp_pa
 
     write_meshes(meshes := tmp_path / "meshes")
     outside, project = Project(tmp_path), Project(tmp_path / "project")
-    outside.env |= {"PYTHONPATH": str(site), "PATH": f"{site}/bin{os.pathsep}{outside.env['PATH']}"}
+    for variable, first in (("PYTHONPATH", site), ("PATH", site / "bin")):
+        outside.env[variable] = f"{first}{os.pathsep}{outside.env[variable]}"
     assert str(site) in outside.run("python -c 'import gsir; print(gsir)'")
     outside.run("gsir init project --data meshes")
     assert project.run("git status --short") == ""
