@@ -41,7 +41,7 @@ PUBLISHED = (
     "paper-farthest",
     "paper-parts",
 )
-PUBLISHED_FOLDERS = ("ladder", "readings")  # every profile in these is, too
+PUBLISHED_FOLDERS = ("ladder", "readings", "ablations")  # every profile in these is, too
 # The shapes in each archive that a profile names by its path alone.
 ARCHIVE_SHAPES = {
     "archives/spines.tar.xz": 331,

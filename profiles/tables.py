@@ -69,13 +69,14 @@ ACCURACIES = {
 }
 STRESSES = {f"stress.{key}": title for key, title in tables.STRESSES.items()}
 FEW_SHOT = {f"few_shot.{key}": title for key, title in tables.FEW_SHOT.items()}
-# Each is the profile paper-NAME.
+# The rows of the paper's Tables 2 and 3: a title, and the profile of the working form.
+# As printed, each is the profile paper-KEY.
 ABLATIONS = {
-    "ablation": "both losses, uniform sampling",
-    "low": "contrast alone (low resolution)",
-    "original": "Chamfer alone (original resolution)",
-    "local": "local sampling",
-    "farthest": "farthest point sampling",
+    "ablation": ("both losses, uniform sampling", "ladder/10-points"),
+    "low": ("contrast alone (low resolution)", "ladder/11-recipe"),
+    "original": ("Chamfer alone (original resolution)", "ablations/chamfer"),
+    "local": ("local sampling", "ablations/local"),
+    "farthest": ("farthest point sampling", "ablations/farthest"),
 }
 SMALL_SETS = {"spines": "spines", "shrec11": "SHREC'11", "dales-objects": "DALES objects"}
 
@@ -120,18 +121,36 @@ def _as_printed(runs: Runs) -> Rows:
         }
 
     rows = [row("20 epochs", "paper-long", paper.ACCURACY)]
-    for name, title in ABLATIONS.items():
+    for name, (title, _) in ABLATIONS.items():
         printed = paper.ABLATIONS.get(name, paper.ACCURACY)
         rows.append(row(f"2 epochs: {title}", f"paper-{name}", printed))
     return [*rows, row("untrained", "paper-long", None, METHODS["untrained"])]
 
 
+def _ablations(runs: Runs) -> Rows:
+    """Runs with the same seed start from the same weights, so they are compared in pairs."""
+    rows, both = [], _svm_scores(runs[ABLATIONS["ablation"][1]], "cv.accuracy")
+    for name, (title, profile) in ABLATIONS.items():
+        scores = _svm_scores(runs[profile], "cv.accuracy")
+        changes = [score - base for score, base in zip(scores, both, strict=True)]
+        rows.append(
+            {
+                "": title,
+                "profile": f"`{profile}`",
+                "accuracy": _mean_and_deviation(scores),
+                "change": "" if name == "ablation" else _mean_and_deviation(changes),
+                "paper": f"{paper.ABLATIONS.get(name, paper.ACCURACY):.2f}",
+            }
+        )
+    return rows
+
+
 def _changes(folder: str, runs: Runs) -> Rows:
-    """Set each profile of a folder beside its base, from which it differs by one change."""
+    """Set each profile of a folder beside its base, which differs by one change, at one seed."""
     rows = []
     for name in profiles_in(folder):
         trained, untrained = (
-            fmean(_svm_scores(runs[name], f"{METHODS[method]}cv.accuracy"))
+            _svm_scores(runs[name], f"{METHODS[method]}cv.accuracy")[0]
             for method in ("pretrained", "untrained")
         )
         before = _svm_scores(runs[base], "cv.accuracy") if (base := base_of(name)) in runs else []
@@ -140,7 +159,7 @@ def _changes(folder: str, runs: Runs) -> Rows:
                 "profile": f"`{name}`",
                 "change": purpose(name),
                 "accuracy": f"{trained:.2f}",
-                "gain": f"{trained - fmean(before):+.2f}" if before else "",
+                "gain": f"{trained - before[0]:+.2f}" if before else "",
                 "untrained": f"{untrained:.2f}",
             }
         )
@@ -225,6 +244,7 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
     "ladder": partial(_changes, "ladder"),
     "readings": partial(_changes, "readings"),
     "working": partial(svm_table, WORKING, ACCURACIES),
+    "ablations": _ablations,
     "as-printed": _as_printed,
     "as-printed-segmentation": partial(part_table, tables.segmentation, "paper-parts", "segment"),
     "as-printed-upsampling": partial(part_table, tables.upsampling, "paper-parts", "upsample"),
