@@ -120,9 +120,9 @@ def planned_runs(
     if keep_as is not None and not re.fullmatch(r"\w[\w-]*", keep_as):
         raise GsirError(f"--as takes letters, digits and hyphens, not {keep_as!r}")
     if any(re.match(r"(params\.yaml:)?\+*seed=", override) for override in extra):
-        params = profile.params(None, extra)
-        name = keep_as or profile.run_name(params.seed if profile.seeds else None)
-        return {RESULTS / name: params}
+        seed = profile.params(None, extra).seed
+        name = keep_as or profile.run_name(seed if profile.seeds else None)
+        return {RESULTS / name: profile.params(seed, extra)}
     seeds = [only_seed] if only_seed is not None else list(profile.seeds or [None])
     return {RESULTS / profile.run_name(s, keep_as): profile.params(s, extra) for s in seeds}
 
@@ -136,9 +136,10 @@ def main(
     """Run each seed of a profile, and keep them in results/NAME and results/NAME-seedN."""
     profile = load_profile(*names)
     runs = planned_runs(profile, extra or [], keep_as, seed)
-    for key, path in _inputs(next(iter(runs.values()))).items():
-        if not path.exists():
-            raise GsirError(f"{path} does not exist: put it there, or add -S {key}=PATH")
+    for params in runs.values():
+        for key, path in _inputs(params).items():
+            if not path.exists():
+                raise GsirError(f"{path} does not exist: put it there, or add -S {key}=PATH")
 
     from gsir import runtime
 

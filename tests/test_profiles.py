@@ -123,6 +123,20 @@ def test_each_seed_has_its_folder(monkeypatch, names, extra, keep_as, seed, seed
     }
 
 
+@pytest.mark.parametrize(
+    ("extra", "seed", "base"),
+    [
+        ([], 0, "general-base"),
+        ([], 2, "general-base-seed2"),
+        (["seed=1"], None, "general-base-seed1"),
+    ],
+)
+def test_a_run_starts_from_its_own_seeds_base(monkeypatch, extra, seed, base):
+    monkeypatch.chdir(ROOT)
+    [params] = planned_runs(load_profile("general"), extra, None, seed).values()
+    assert Path(params.pretrain.encoders["objects"].start).parts[:2] == ("results", base)
+
+
 def test_dvc_is_told_to_replace_all_of_the_workspaces_params(workspace):
     params = load_profile("spines").params(1, [r"download.objects.path='a b/c\'s=1,[2]'"])
     set_params(workspace, "download.more.source=demo", "pretrain.encoders.parts.loss.chamfer=1")
