@@ -1,7 +1,7 @@
 """Reads profiles, and works out the params of their runs.
 
 A profile is a file of DVC overrides, one a line. It may also have the lines `base: NAME` and
-`seeds: 0 1 2`. In an override, `{-seed}` stands for the suffix of that seed's folder in results/.
+`seeds: 0 1 2`. In an override, `{-seed}` stands for `-seed1`, say, and for nothing at seed 0.
 """
 
 import json
@@ -38,19 +38,16 @@ class Profile:
     def params(self, seed: int | None = None, extra: Sequence[str] = ()) -> Params:
         """Return the params of one run, which no edit to the workspace's params.yaml changes."""
         start = check_params({}, "defaults.yaml") if self.base else _committed_params()
-        own = [line.replace("{-seed}", self._suffix(seed)) for line in self.overrides]
+        own = [line.replace("{-seed}", f"-seed{seed}" if seed else "") for line in self.overrides]
         overrides = [*own, *([] if seed is None else [f"seed={seed}"]), *extra]
         return _overridden(start, overrides, f"the profile {self.name!r}")
 
     def run_name(self, seed: int | None, name: str | None = None) -> str:
-        """Name a run's folder in results/."""
+        """Name a run's folder in results/. The first seed's has no suffix."""
         first, *later = self.name.split()
         name = name or "-".join([first, *(each.replace("/", "-") for each in later)])
-        return name + self._suffix(seed)
-
-    def _suffix(self, seed: int | None) -> str:
         first_seed = self.seeds[0] if self.seeds else 0
-        return "" if seed in (None, first_seed) else f"-seed{seed}"
+        return name if seed in (None, first_seed) else f"{name}-seed{seed}"
 
 
 def _committed_params() -> Params:

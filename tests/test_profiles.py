@@ -124,17 +124,17 @@ def test_each_seed_has_its_folder(monkeypatch, names, extra, keep_as, seed, seed
 
 
 @pytest.mark.parametrize(
-    ("extra", "seed", "base"),
+    ("name", "extra", "bases"),
     [
-        ([], 0, "general-base"),
-        ([], 2, "general-base-seed2"),
-        (["seed=1"], None, "general-base-seed1"),
+        ("general", [], ["general-base"]),
+        ("general", ["seed=7"], ["general-base-seed7"]),
+        ("general-repeat", [], ["general-base-seed1", "general-base-seed2"]),
     ],
 )
-def test_a_run_starts_from_its_own_seeds_base(monkeypatch, extra, seed, base):
+def test_a_run_starts_from_its_own_seeds_base(monkeypatch, name, extra, bases):
     monkeypatch.chdir(ROOT)
-    [params] = planned_runs(load_profile("general"), extra, None, seed).values()
-    assert Path(params.pretrain.encoders["objects"].start).parts[:2] == ("results", base)
+    runs = planned_runs(load_profile(name), extra, None, None).values()
+    assert [Path(run.pretrain.encoders["objects"].start).parts[1] for run in runs] == bases
 
 
 def test_dvc_is_told_to_replace_all_of_the_workspaces_params(workspace):
