@@ -21,6 +21,7 @@ from stages.plan import plan
 PUBLISHED = (
     "general-base",
     "general",
+    "general-repeat",
     "general-no-labels",
     "general-parts",
     "spines",

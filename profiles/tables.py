@@ -106,6 +106,11 @@ def svm_table(columns: Columns, titles: Mapping[str, str], runs: Runs) -> Rows:
     return rows
 
 
+def _general_seeds(runs: Runs) -> Rows:
+    columns = {title: column for title, column in GENERAL.items() if column[0] == "general"}
+    return svm_table(columns, ANY_POSE, {"general": runs["general"] + runs["general-repeat"]})
+
+
 def _classification(runs: Runs) -> Rows:
     first, *others = svm_table(MODELNET40, ACCURACIES, runs)
     return [first | {"paper": f"{paper.ACCURACY:.2f}"}, *others]
@@ -234,6 +239,7 @@ TABLES: dict[str, Callable[[Runs], Rows]] = {
     "general-headlines": partial(svm_table, ENCODERS, {k: ANY_POSE[k] for k in ANY_POSE_HEADLINES}),
     "headlines": _headlines,
     "any-pose": partial(svm_table, GENERAL, ANY_POSE),
+    "general-seeds": _general_seeds,
     "classification": _classification,
     "stress": partial(svm_table, MODELNET40, STRESSES),
     "few-shot": partial(svm_table, MODELNET40, FEW_SHOT),
